@@ -1,0 +1,21 @@
+#pragma once
+
+#include <candor/candor.h>
+
+#include <cstdint>
+#include <span>
+
+namespace candor::bench {
+
+/// A network, with the batch that it is timed on.
+struct Workload {
+  const char* name;
+  Tensor (*network)(const Tensor& input);
+  Shape batch;
+  const char* loss;
+  std::int64_t trainable_parameters;  ///< As Keras and PyTorch count them.
+};
+
+std::span<const Workload> workloads();
+
+}  // namespace candor::bench

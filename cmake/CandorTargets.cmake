@@ -1,0 +1,38 @@
+# Gives one of Candor's own targets the project's compiler settings. None reaches a user's target.
+function(candor_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual
+    -fno-semantic-interposition
+    $<$<BOOL:${CANDOR_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(CANDOR_SANITIZERS)
+    target_compile_options(${target} PRIVATE -fsanitize=${CANDOR_SANITIZERS} -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${CANDOR_SANITIZERS})
+  endif()
+endfunction()
+
+# candor_component(<name> [USES <component>...] SOURCES <file>...) makes candor::<name> from this
+# folder. It can include the internal headers of the components that it uses; its users cannot.
+function(candor_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;SOURCES")
+  set(target candor_${name})
+  list(TRANSFORM arg_SOURCES PREPEND src/)
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(candor::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  candor_configure(${target})
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  foreach(used IN LISTS arg_USES)
+    target_link_libraries(${target} PUBLIC candor::${used})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${used}/src)
+  endforeach()
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <functional> <memory> <mutex> <variant> <vector> <fmt/format.h>)
+  install(TARGETS ${target} EXPORT candor-targets)
+  install(DIRECTORY include/ TYPE INCLUDE)
+endfunction()

@@ -1,0 +1,88 @@
+candor_component(core SOURCES
+  autograd.cpp
+  context.cpp
+  device.cpp
+  shape.cpp
+  step.cpp
+  tensor.cpp
+  tensor_data.cpp
+  variable.cpp
+  cpu/backend.cpp
+  cpu/batch_norm.cpp
+  cpu/convolution.cpp
+  cpu/copy.cpp
+  cpu/cores.cpp
+  cpu/dispatch.cpp
+  cpu/elementwise.cpp
+  cpu/gather.cpp
+  cpu/generate.cpp
+  cpu/integer_math.cpp
+  cpu/matmul.cpp
+  cpu/onednn.cpp
+  cpu/pooling.cpp
+  cpu/reduce.cpp
+  cpu/softmax.cpp
+  diagnostics/arguments.cpp
+  diagnostics/diagnostics.cpp
+  diagnostics/report.cpp
+  diagnostics/size_history.cpp
+  graph/backward.cpp
+  graph/buffer.cpp
+  graph/facts.cpp
+  graph/function.cpp
+  graph/lineage.cpp
+  graph/node.cpp
+  graph/replay.cpp
+  graph/walk.cpp
+  ops/activations.cpp
+  ops/batch_norm.cpp
+  ops/concat.cpp
+  ops/convolution.cpp
+  ops/creation.cpp
+  ops/elementwise.cpp
+  ops/gather.cpp
+  ops/matmul.cpp
+  ops/pooling.cpp
+  ops/random.cpp
+  ops/reduce.cpp
+  ops/reshape.cpp
+  ops/softmax.cpp
+  ops/strided.cpp
+  ops/update_rule.cpp
+  ops/window.cpp
+  plan/arena_layout.cpp
+  plan/evaluate.cpp
+  plan/fuse_elementwise.cpp
+  plan/fuse_neighbours.cpp
+  plan/plan.cpp
+  plan/plan_cache.cpp
+  plan/program.cpp
+  random/stream.cpp)
+target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX)
+
+# Builds the inner loops for one instruction set; src/cpu/dispatch.cpp picks one at run time.
+function(candor_simd_target name)
+  set(target candor_simd_${name})
+  add_library(${target} OBJECT
+    src/cpu/simd/array_math.cpp
+    src/cpu/simd/channel_loops.cpp
+    src/cpu/simd/pool_loops.cpp
+    src/cpu/simd/table.cpp)
+  candor_configure(${target})
+  target_include_directories(${target} PRIVATE src)
+  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
+  # Renaming Eigen's namespace keeps the linker from sharing its templates between instruction sets.
+  target_compile_definitions(${target} PRIVATE
+    CANDOR_TARGET=${name} CANDOR_TARGET_NAME="${name}" Eigen=candor_eigen_${name})
+  target_compile_options(${target} PRIVATE
+    -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  target_sources(candor_core PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+candor_simd_target(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  candor_simd_target(avx2 -mavx2 -mfma)
+  # GCC 12 warns about its own AVX-512 headers (GCC bug 105593).
+  candor_simd_target(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
+                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+endif()

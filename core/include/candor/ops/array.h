@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "candor/tensor.h"
+
+namespace candor {
+
+Tensor zeros(const Shape& shape, DType dtype = DType::float32,
+             Location where = Location::current());
+Tensor ones(const Shape& shape, DType dtype = DType::float32, Location where = Location::current());
+Tensor full(const Shape& shape, double value, DType dtype = DType::float32,
+            Location where = Location::current());
+/// 0, 1, ..., count - 1, as int32.
+Tensor arange(std::int64_t count, Location where = Location::current());
+
+/// One size may be -1: it takes what is left.
+Tensor reshape(const Tensor& x, const Shape& shape, Location where = Location::current());
+Tensor expand_dims(const Tensor& x, int axis, Location where = Location::current());
+Tensor squeeze(const Tensor& x, int axis, Location where = Location::current());
+Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where = Location::current());
+
+/// Axis i of the result is axis order[i] of `x`. With no order, the axes are reversed.
+Tensor transpose(const Tensor& x, const std::vector<int>& order = {},
+                 Location where = Location::current());
+
+/// Part of an axis, as Python's begin:end:step. Negative positions count from the end. Unlike in
+/// Python, a position outside the axis is an error. `{}` is the whole axis.
+struct Range {
+  std::optional<std::int64_t> begin{};
+  std::optional<std::int64_t> end{};
+  std::int64_t step = 1;
+};
+
+/// One range for each leading axis: slice(x, {{0, 8}, {}, {.step = -1}}).
+Tensor slice(const Tensor& x, const std::vector<Range>& ranges,
+             Location where = Location::current());
+
+struct Margin {
+  std::int64_t before = 0;
+  std::int64_t after = 0;
+};
+
+/// Surrounds `x` with zeros, with one margin for each axis.
+Tensor pad(const Tensor& x, const std::vector<Margin>& margins,
+           Location where = Location::current());
+
+Tensor concat(const Tensors& parts, int axis = 0, Location where = Location::current());
+Tensor stack(const Tensors& parts, int axis = 0, Location where = Location::current());
+
+/// Picks entries of `axis`. In the result, the shape of `indices` takes that axis's place.
+Tensor gather(const Tensor& x, const Tensor& indices, int axis = 0,
+              Location where = Location::current());
+
+/// Adds a last axis of `classes` float32 values, with a 1 at each label.
+Tensor one_hot(const Tensor& labels, std::int64_t classes, Location where = Location::current());
+
+/// one_hot for labels as Keras takes them: (n) or (n, 1), as integers or as whole floats.
+Tensor to_categorical(const Tensor& labels, std::int64_t classes, Location where = Location::current());
+
+}  // namespace candor

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "candor/tensor.h"
+
+// Images are (batch, height, width, channels). Inputs of any dtype are computed in float32.
+
+namespace candor {
+
+/// (..., m, k) x (..., k, n) gives (..., m, n). Leading axes broadcast, and a vector stands for a
+/// row on the left or a column on the right.
+Tensor matmul(const Tensor& a, const Tensor& b, Location where = Location::current());
+
+/// A height and a width; one number sets both.
+struct Size2D {
+  std::int64_t height;
+  std::int64_t width;
+
+  constexpr Size2D(std::int64_t both) : height(both), width(both) {}
+  constexpr Size2D(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}
+  friend bool operator==(const Size2D&, const Size2D&) = default;
+};
+
+enum class Padding {
+  valid,  ///< None.
+  same,   ///< Enough for ceil(size / stride) outputs. An odd row or column goes at the end.
+};
+
+struct ConvolutionOptions {
+  Size2D strides = 1;
+  Padding padding = Padding::valid;
+  Size2D dilation_rate = 1;
+};
+
+/// `kernel` is (height, width, input channels, filters).
+Tensor conv2d(const Tensor& images, const Tensor& kernel, const ConvolutionOptions& options = {},
+              Location where = Location::current());
+
+struct PoolingOptions {
+  std::optional<Size2D> strides{};  ///< The pool size by default.
+  Padding padding = Padding::valid;
+};
+
+/// On a tie the gradient goes to the first of the window's largest values.
+Tensor max_pool2d(const Tensor& images, Size2D pool_size, const PoolingOptions& options = {},
+                  Location where = Location::current());
+/// Padding does not count toward the average.
+Tensor average_pool2d(const Tensor& images, Size2D pool_size, const PoolingOptions& options = {},
+                      Location where = Location::current());
+
+enum class Interpolation { nearest, bilinear };
+
+/// Multiplies the height and width by `size`.
+Tensor upsample2d(const Tensor& images, Size2D size,
+                  Interpolation interpolation = Interpolation::nearest,
+                  Location where = Location::current());
+
+/// (x - mean) / sqrt(variance + epsilon) * gamma + beta, with one value of each for each channel.
+Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& gamma,
+                  const Tensor& beta, double epsilon = 1e-3, Location where = Location::current());
+
+struct Normalized {
+  Tensor output;
+  Tensor mean;
+  Tensor variance;  ///< The population variance.
+};
+
+/// batch_norm with the statistics of `x` itself, over all axes but the last.
+Normalized batch_norm_training(const Tensor& x, const Tensor& gamma, const Tensor& beta,
+                               double epsilon = 1e-3, Location where = Location::current());
+
+}  // namespace candor

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "candor/tensor.h"
+
+namespace candor {
+
+/// One axis, a list of them, or by default all.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(int axis) : listed_(std::vector<int>(1, axis)) {}
+  Axes(std::initializer_list<int> axes) : listed_(axes) {}
+  Axes(std::vector<int> axes) : listed_(std::move(axes)) {}
+
+  /// Nothing for all axes.
+  const std::optional<std::vector<int>>& listed() const { return listed_; }
+
+ private:
+  std::optional<std::vector<int>> listed_;
+};
+
+struct ReduceOptions {
+  bool keepdims = false;  ///< Keep the reduced axes, with size 1.
+};
+
+/// The sum of bool or uint8 values is int32.
+Tensor sum(const Tensor& x, const Axes& axes = {}, ReduceOptions options = {},
+           Location where = Location::current());
+/// The mean of nothing is NaN.
+Tensor mean(const Tensor& x, const Axes& axes = {}, ReduceOptions options = {},
+            Location where = Location::current());
+/// The population variance.
+Tensor variance(const Tensor& x, const Axes& axes = {}, ReduceOptions options = {},
+                Location where = Location::current());
+/// Ties share the gradient equally.
+Tensor max(const Tensor& x, const Axes& axes = {}, ReduceOptions options = {},
+           Location where = Location::current());
+Tensor min(const Tensor& x, const Axes& axes = {}, ReduceOptions options = {},
+           Location where = Location::current());
+
+/// The int32 position of the first largest, or smallest, value.
+Tensor argmax(const Tensor& x, int axis = -1, ReduceOptions options = {},
+              Location where = Location::current());
+Tensor argmin(const Tensor& x, int axis = -1, ReduceOptions options = {},
+              Location where = Location::current());
+
+}  // namespace candor

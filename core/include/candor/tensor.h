@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <iterator>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "candor/decoy.h"
+#include "candor/dtype.h"
+#include "candor/location.h"
+#include "candor/shape.h"
+
+namespace candor {
+
+namespace detail {
+struct Node;
+struct TensorAccess;
+
+template <class Range>
+using Element = std::iter_value_t<decltype(std::begin(std::declval<const Range&>()))>;
+
+template <class Range>
+concept Numbers = Arithmetic<Element<Range>> && requires(const Range& r) { std::size(r); };
+}  // namespace detail
+
+/// An immutable array, and a cheap handle to it. Its shape and dtype are known at once; its values
+/// are computed when they are read or when the step ends.
+class Tensor {
+ public:
+  /// No tensor at all: see defined().
+  Tensor() = default;
+
+  /// Copies `values`, in row-major order, from a vector, span or array. dtype_of gives the dtype.
+  template <detail::Numbers Range>
+  Tensor(const Range& values, const Shape& shape, Location where = Location::current()) {
+    copy_from(values, shape, where);
+  }
+
+  template <Arithmetic T>
+  Tensor(std::initializer_list<T> values, const Shape& shape,
+         Location where = Location::current()) {
+    copy_from(values, shape, where);
+  }
+
+  /// For a braced list that is empty or mixes types, as in {1, 2.5}.
+  Tensor(std::initializer_list<double> values, const Shape& shape,
+         Location where = Location::current()) {
+    copy_from(values, shape, where);
+  }
+
+  /// A scalar.
+  template <Arithmetic T>
+  explicit Tensor(T value, Location where = Location::current()) {
+    copy_from(std::initializer_list<T>{value}, Shape(), where);
+  }
+
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  // Only lvalues can be assigned to: `slice(x, ...) = y` would otherwise compile and do nothing.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  ~Tensor() = default;
+
+  bool defined() const { return node_ != nullptr; }
+  const Shape& shape(Location where = Location::current()) const;
+  DType dtype(Location where = Location::current()) const;
+  int rank(Location where = Location::current()) const { return shape(where).rank(); }
+
+  /// Reads a tensor of one element.
+  template <Arithmetic T = float>
+  T item(Location where = Location::current()) const {
+    return static_cast<T>(read_item(where));
+  }
+
+  /// Reads all values, in row-major order.
+  template <Arithmetic T = float>
+  std::vector<T> to_vector(Location where = Location::current()) const {
+    const void* data = read(where);
+    const auto convert = [&]<class Stored>(const Stored* first) {
+      return std::vector<T>(first, first + shape().elements());
+    };
+    if (dtype() == DType::float32) return convert(static_cast<const float*>(data));
+    if (dtype() == DType::int32) return convert(static_cast<const std::int32_t*>(data));
+    return convert(static_cast<const std::uint8_t*>(data));
+  }
+
+  template <class T = void>
+  explicit operator bool() const {
+    static_assert(decoy::never<T>,
+                  "a Tensor is not a condition: read its value with .item<bool>(), choose element "
+                  "by element with where(), or ask .defined()");
+    return false;
+  }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  template <class Range>
+  void copy_from(const Range& values, const Shape& shape, Location where) {
+    using T = detail::Element<Range>;
+    using Stored =
+        std::conditional_t<dtype_of<T> == DType::float32, float,
+                           std::conditional_t<dtype_of<T> == DType::int32, std::int32_t, T>>;
+    auto* out = static_cast<Stored*>(allocate(std::size(values), shape, dtype_of<T>, where));
+    for (const T value : values) {
+      if constexpr (std::is_integral_v<T> && sizeof(T) >= sizeof(std::int32_t)) {
+        const auto wide = static_cast<double>(value);
+        if (wide < INT32_MIN || wide > INT32_MAX) reject_integer(wide, where);
+      }
+      *out++ = static_cast<Stored>(value);
+    }
+  }
+
+  void* allocate(std::size_t count, const Shape& shape, DType dtype, Location where);
+  const void* read(Location where) const;
+  double read_item(Location where) const;
+  [[noreturn]] static void reject_integer(double value, Location where);
+
+  std::shared_ptr<detail::Node> node_;
+};
+
+/// Prints the dtype, the shape and the first values.
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+/// Any number of tensors: the inputs or outputs of a model, or the parts of a batch.
+/// A group of one *is* that tensor, so code with one input and one output never sees the group.
+class Tensors : public Tensor {
+ public:
+  Tensors() = default;
+  Tensors(Tensor only) : Tensor(std::move(only)) {}
+  Tensors(std::initializer_list<Tensor> members) : Tensors(std::vector<Tensor>(members)) {}
+  Tensors(std::vector<Tensor> members);
+
+  std::size_t size() const { return defined() ? 1 : several_.size(); }
+  bool empty() const { return size() == 0; }
+  const Tensor* begin() const { return defined() ? this : several_.data(); }
+  const Tensor* end() const { return begin() + size(); }
+  const Tensor& operator[](std::size_t index) const;
+  void push_back(Tensor member);
+
+ private:
+  std::vector<Tensor> several_;
+};
+
+}  // namespace candor

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "candor/tensor.h"
+
+namespace candor {
+
+namespace detail {
+struct VariableState;
+struct VariableAccess;
+}  // namespace detail
+
+struct VariableOptions {
+  bool trainable = true;
+  std::string name = "variable";
+};
+
+/// The one mutable thing. Copies are handles to the same variable.
+class Variable {
+ public:
+  /// No variable at all: a member that build() will set.
+  Variable() = default;
+  explicit Variable(const Tensor& initial, VariableOptions options = {},
+                    Location where = Location::current());
+
+  bool defined() const { return state_ != nullptr; }
+
+  /// The present value. The tensor keeps it when the variable later changes.
+  Tensor value(Location where = Location::current()) const;
+  operator Tensor() const { return value(); }
+
+  const Shape& shape() const;
+  DType dtype() const;
+
+  /// As in "kernel".
+  const std::string& name() const;
+  /// The name under its layers, as in "block_1/conv2d/kernel".
+  std::string path() const;
+
+  /// False if it was made so, or has been frozen. Only float32 variables can be trainable.
+  bool trainable() const;
+  void set_trainable(bool trainable) const;
+
+  /// Inside a layer's call, an assignment belongs to the step: later reads see it, and it is undone
+  /// if the step fails. Anywhere else it takes effect at once.
+  void assign(const Tensor& value, Location where = Location::current()) const;
+  void assign_add(const Tensor& delta, Location where = Location::current()) const;
+
+  /// Whether both are handles to the same variable.
+  bool is(const Variable& other) const { return state_ == other.state_; }
+
+ private:
+  friend struct detail::VariableAccess;
+  std::shared_ptr<detail::VariableState> state_;
+};
+
+}  // namespace candor

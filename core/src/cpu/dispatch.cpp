@@ -1,0 +1,55 @@
+#include <array>
+#include <cstdlib>
+
+#include "cpu/simd/loops.h"
+#include "diagnostics/report.h"
+
+namespace candor::detail::cpu {
+
+// clang-format off
+namespace portable { extern const Loops table; }
+#ifdef __x86_64__
+namespace avx2 { extern const Loops table; }
+namespace avx512 { extern const Loops table; }
+#endif
+// clang-format on
+
+namespace {
+
+struct Target {
+  std::string_view name;
+  const Loops* table;
+  bool runs;
+};
+
+/// The narrowest first.
+auto targets() {
+#ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  return std::array{Target{"portable", &portable::table, true},
+                    Target{"avx2", &avx2::table, has_avx2},
+                    Target{"avx512", &avx512::table, has_avx512}};
+#else
+  return std::array{Target{"portable", &portable::table, true}};
+#endif
+}
+
+const Loops& choose() {
+  const auto all = targets();
+  const char* limit = std::getenv("CANDOR_ISA");
+  const Target* target =
+      limit != nullptr ? &find_by_name("CANDOR_ISA instruction set", limit, all) : &all.back();
+  while (!target->runs) --target;
+  return *target->table;
+}
+
+}  // namespace
+
+const Loops& loops() {
+  static const Loops& chosen = choose();
+  return chosen;
+}
+
+}  // namespace candor::detail::cpu

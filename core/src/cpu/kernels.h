@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "plan/backend.h"
+
+// One maker for each family of ops. None is given an instruction whose outputs are all empty.
+
+namespace candor::detail::cpu {
+
+Kernel make_elementwise(const Instruction& instruction);  // map, update
+Kernel make_all_finite(const Instruction& instruction);
+Kernel make_iota(const Instruction& instruction);
+Kernel make_random(const Instruction& instruction);
+Kernel make_strided_copy(const Instruction& instruction);  // strided_read, strided_write
+Kernel make_concat(const Instruction& instruction);
+Kernel make_gather(const Instruction& instruction);
+Kernel make_scatter_add(const Instruction& instruction);
+Kernel make_reduce(const Instruction& instruction);
+Kernel make_matmul(const Instruction& instruction);
+Kernel make_softmax(const Instruction& instruction);        // and log_softmax
+Kernel make_cross_entropy(const Instruction& instruction);  // and its gradient
+Kernel make_convolution(const Instruction& instruction);    // and both gradients
+Kernel make_pooling(const Instruction& instruction);        // pool, unpool
+Kernel make_moments(const Instruction& instruction);
+Kernel make_batch_norm(const Instruction& instruction);
+Kernel make_batch_norm_sums(const Instruction& instruction);
+Kernel make_batch_norm_grad(const Instruction& instruction);
+
+/// The product of the sizes of the axes from `first` up to but not including `last`.
+inline std::int64_t extent(const Shape& shape, int first, int last) {
+  return Shape(std::span(shape.begin() + first, shape.begin() + last)).elements();
+}
+
+}  // namespace candor::detail::cpu

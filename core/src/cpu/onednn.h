@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "cpu/simd/loops.h"
+#include "plan/backend.h"
+
+// All use of oneDNN, and so every difference between its versions 2 and 3, is in onednn.cpp.
+
+namespace candor::detail::cpu {
+
+/// c = a x b, all row-major, for any size.
+void multiply(const Product& product, const float* a, const float* b, float* c);
+
+/// Op::conv, conv_input_grad or conv_kernel_grad, with activations left in NHWC.
+Kernel make_onednn_convolution(const Instruction& instruction);
+
+/// As in "oneDNN 3.13.4".
+std::string onednn_version();
+
+}  // namespace candor::detail::cpu

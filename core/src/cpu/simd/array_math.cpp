@@ -1,0 +1,141 @@
+#include <Eigen/Core>
+#include <cmath>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "cpu/simd/target.h"
+
+namespace candor::detail::cpu::CANDOR_TARGET {
+namespace {
+
+using Array = Eigen::Map<Eigen::ArrayXf>;
+using ConstArray = Eigen::Map<const Eigen::ArrayXf>;
+
+template <class Element>
+void each(std::int64_t count, float* out, Element element) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) out[i] = element(i);
+}
+
+/// Calls `use` with a function from an index to the lane's value, of one type for each kind of lane.
+template <class Use>
+void with_lane(Lane<float> lane, Use use) {
+  if (lane.uniform) {
+    use([value = *lane.data](std::int64_t) { return value; });
+  } else {
+    use([data = lane.data](std::int64_t i) { return data[i]; });
+  }
+}
+
+/// Applies one of Eigen's vectorized functions to whole packets only, so that an element's result
+/// does not depend on where in the array it lies.
+template <class Function>
+void by_packets(const float* x, float* out, std::int64_t count, Function function) {
+  using Chunk = Eigen::Array<float, 16, 1>;
+  constexpr std::int64_t width = Chunk::SizeAtCompileTime;
+  for (std::int64_t i = 0; i < count; i += width) {
+    const std::int64_t left = count - i;
+    Chunk chunk = Chunk::Ones();
+    if (left >= width) {
+      chunk = Eigen::Map<const Chunk>(x + i);
+    } else {
+      chunk.head(left) = ConstArray(x + i, left);
+    }
+    chunk = chunk.isNaN().select(chunk, function(chunk).eval());
+    if (left >= width) {
+      Eigen::Map<Chunk>(out + i) = chunk;
+    } else {
+      Array(out + i, left) = chunk.head(left);
+    }
+  }
+}
+
+void map_unary(Function function, const float* x, float* out, std::int64_t count) {
+  const auto apply = [&](auto f) { each(count, out, [=](std::int64_t i) { return f(x[i]); }); };
+  const auto eigen = [&](auto f) { by_packets(x, out, count, f); };
+  switch (function) {
+    case Function::negate: return apply([](float a) { return -a; });
+    case Function::abs: return apply([](float a) { return std::abs(a); });
+    case Function::sign: return apply([](float a) { return a > 0 ? 1.0F : a < 0 ? -1.0F : a; });
+    case Function::sqrt: return apply([](float a) { return std::sqrt(a); });
+    case Function::relu: return apply([](float a) { return rectify(a); });
+    case Function::floor: return apply([](float a) { return std::floor(a); });
+    case Function::round: return apply([](float a) { return std::rint(a); });
+    case Function::sin: return apply([](float a) { return std::sin(a); });
+    case Function::cos: return apply([](float a) { return std::cos(a); });
+    case Function::exp: return eigen([](const auto& a) { return a.exp(); });
+    case Function::expm1: return eigen([](const auto& a) { return a.expm1(); });
+    case Function::log: return eigen([](const auto& a) { return a.log(); });
+    case Function::log1p: return eigen([](const auto& a) { return a.log1p(); });
+    case Function::tanh: return eigen([](const auto& a) { return a.tanh(); });
+    case Function::erf: return eigen([](const auto& a) { return a.erf(); });
+    case Function::sigmoid: return eigen([](const auto& a) { return 1.0F / (1.0F + (-a).exp()); });
+    default: return apply([](float a) { return a; });
+  }
+}
+
+void map_binary(Function function, const Lane<float>* operands, float* out, std::int64_t count) {
+  const auto apply = [&](auto f) {
+    with_lane(operands[0], [&](auto a) {
+      with_lane(operands[1], [&](auto b) {
+        each(count, out, [=](std::int64_t i) { return static_cast<float>(f(a(i), b(i))); });
+      });
+    });
+  };
+  switch (function) {
+    case Function::add: return apply([](float a, float b) { return a + b; });
+    case Function::subtract: return apply([](float a, float b) { return a - b; });
+    case Function::multiply: return apply([](float a, float b) { return a * b; });
+    case Function::divide: return apply([](float a, float b) { return a / b; });
+    case Function::maximum: return apply([](float a, float b) { return a < b || b != b ? b : a; });
+    case Function::minimum: return apply([](float a, float b) { return b < a || b != b ? b : a; });
+    case Function::pow: return apply([](float a, float b) { return std::pow(a, b); });
+    case Function::equal: return apply([](float a, float b) { return a == b; });
+    case Function::not_equal: return apply([](float a, float b) { return a != b; });
+    case Function::less: return apply([](float a, float b) { return a < b; });
+    case Function::less_equal: return apply([](float a, float b) { return a <= b; });
+    default: return apply([](float dy, float y) { return y > 0 ? dy : 0; });
+  }
+}
+
+void map_where(const Lane<float>* operands, float* out, std::int64_t count) {
+  with_lane(operands[0], [&](auto condition) {
+    with_lane(operands[1], [&](auto a) {
+      with_lane(operands[2], [&](auto b) {
+        each(count, out, [=](std::int64_t i) {
+          const float if_true = a(i);  // Reading both sides first makes this a blend.
+          const float if_false = b(i);
+          return condition(i) != 0 ? if_true : if_false;
+        });
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void map(Function function, const Lane<float>* operands, float* out, std::int64_t count) {
+  if (function < Function::add) {
+    map_unary(function, operands[0].data, out, count);
+  } else if (function < Function::where) {
+    map_binary(function, operands, out, count);
+  } else {
+    map_where(operands, out, count);
+  }
+}
+
+float sum(const float* x, std::int64_t count) {
+  // Eigen's sum() peels to an aligned address, which would make the result depend on the address.
+  float total = 0;
+#pragma omp simd reduction(+ : total)
+  for (std::int64_t i = 0; i < count; ++i) total += x[i];
+  return total;
+}
+
+bool all_finite(const float* x, std::int64_t count) {
+  int bad = 0;
+#pragma omp simd reduction(| : bad)
+  for (std::int64_t i = 0; i < count; ++i) bad |= static_cast<int>(x[i] - x[i] != 0);
+  return bad == 0;
+}
+
+}  // namespace candor::detail::cpu::CANDOR_TARGET

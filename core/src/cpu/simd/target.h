@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cpu/simd/loops.h"
+
+// The members of Loops, for the instruction set that this source is being built for.
+
+namespace candor::detail::cpu::CANDOR_TARGET {
+
+void map(Function function, const Lane<float>* operands, float* out, std::int64_t count);
+float sum(const float* x, std::int64_t count);
+bool all_finite(const float* x, std::int64_t count);
+
+void add_bias(Rows rows, const float* bias, bool relu, float* y);
+void column_sums(Rows rows, const float* x, float* sums);
+void shifted_moments(Rows rows, const float* x, const float* shift, float* sum, float* squares);
+void gradient_sums(Rows rows, const GradientSumsArgs& args);
+void normalize(Rows rows, const NormalizeArgs& args);
+void input_gradient(Rows rows, const InputGradientArgs& args);
+
+void pool(const PoolGeometry& geometry, const float* large, const float* winners, float* small);
+void unpool(const PoolGeometry& geometry, const float* small, const float* winners, float* large);
+
+/// Unlike max(x, 0), this lets NaN through, so that the step's check can see it.
+inline float rectify(float x) { return x < 0 ? 0 : x; }
+
+}  // namespace candor::detail::cpu::CANDOR_TARGET

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "candor/diagnostics.h"
+#include "candor/dtype.h"
+#include "candor/shape.h"
+#include "diagnostics/site.h"
+
+namespace candor::detail {
+
+/// Throws, with the thread's site as the place unless one is given, and abandons the step.
+[[noreturn]] void fail(Diagnostic diagnostic);
+
+/// Sends a warning to the sink, once for each place, or throws if its code was made fatal.
+void warn(Diagnostic diagnostic);
+
+/// Gives the warnings among `findings`, then throws all their errors together.
+void report(std::vector<Diagnostic> findings);
+
+/// Fails with "invalid-argument": "`name` must be `expected`, but is `value`".
+[[noreturn]] void reject_argument(std::string_view name, std::string_view expected, double value);
+
+void require_positive(std::string_view name, double value);
+void require_non_negative(std::string_view name, double value);
+/// At least 0 and below 1.
+void require_fraction(std::string_view name, double value);
+
+/// Fails with "unknown-name", offering the nearest of the `known` names of this `kind` of thing.
+[[noreturn]] void reject_name(std::string_view kind, std::string_view name,
+                              std::span<const std::string_view> known);
+
+/// The entry of `table` with this `.name`, or reject_name.
+template <class Table>
+const auto& find_by_name(std::string_view kind, std::string_view name, const Table& table) {
+  std::vector<std::string_view> known;
+  for (const auto& entry : table) {
+    if (entry.name == name) return entry;
+    known.emplace_back(entry.name);
+  }
+  reject_name(kind, name, known);
+}
+
+/// As in "train.cpp:12".
+std::string describe(Location where);
+/// As in "'conv2d_5' (train.cpp:12)".
+std::string describe(const Origin& layer);
+/// As in "1 input" and "2 inputs".
+std::string count_of(std::size_t count, std::string_view noun);
+
+template <class T>
+struct FormatAsString : fmt::formatter<std::string_view> {
+  template <class Context>
+  auto format(const T& value, Context& context) const {
+    return fmt::format_to(context.out(), "{}", candor::to_string(value));
+  }
+};
+
+}  // namespace candor::detail
+
+template <>
+struct fmt::formatter<candor::Shape> : candor::detail::FormatAsString<candor::Shape> {};
+template <>
+struct fmt::formatter<candor::DType> : candor::detail::FormatAsString<candor::DType> {};

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "candor/location.h"
+
+namespace candor::detail {
+
+/// A layer's identity, as messages give it.
+struct Origin {
+  std::string name;
+  Location made_at;
+  std::shared_ptr<const Origin> parent;  ///< The first model that took the layer in.
+
+  /// As in "block_1/conv2d". The outermost model's name is left out.
+  std::string path() const;
+};
+
+/// Whom the work now running on this thread is done for. Nodes and diagnostics copy it.
+struct Site {
+  Location where{};             ///< The user's line; unset while the user's own code runs.
+  const char* op = nullptr;     ///< The public op that the user, or a layer, called.
+  const char* entry = nullptr;  ///< The larger call around it, such as "fit".
+  const std::shared_ptr<const Origin>* layer = nullptr;
+  bool in_call = false;  ///< Inside a layer's call, where assignments belong to the step.
+};
+
+inline constinit thread_local Site current_site;
+
+/// Replaces the thread's site until the end of the block.
+class SiteScope {
+ public:
+  explicit SiteScope(const Site& site) : outer_(std::exchange(current_site, site)) {}
+  SiteScope(const SiteScope&) = delete;
+  SiteScope& operator=(const SiteScope&) = delete;
+  ~SiteScope() { current_site = outer_; }
+
+ private:
+  Site outer_;
+};
+
+/// The current site, at `where` unless library code further out has already fixed the user's line.
+inline Site site_at(Location where) {
+  Site site = current_site;
+  if (site.where.file == nullptr) site.where = where;
+  return site;
+}
+
+/// Opens every public op. The outermost one wins, so ops made of other ops report as one.
+class OpScope : SiteScope {
+ public:
+  OpScope(const char* op, Location where) : SiteScope(named(op, site_at(where))) {}
+
+ private:
+  static Site named(const char* op, Site site) {
+    if (site.op == nullptr) site.op = op;
+    return site;
+  }
+};
+
+/// Opens a public call that is larger than an op.
+class EntryScope : SiteScope {
+ public:
+  EntryScope(const char* entry, Location where) : SiteScope(named(entry, site_at(where))) {}
+
+ private:
+  static Site named(const char* entry, Site site) {
+    if (site.entry == nullptr) site.entry = entry;
+    return site;
+  }
+};
+
+/// Surrounds a call back into the user's code, whose ops then report their own lines.
+class UserCodeScope : SiteScope {
+ public:
+  UserCodeScope() : SiteScope({.layer = current_site.layer, .in_call = current_site.in_call}) {}
+};
+
+}  // namespace candor::detail

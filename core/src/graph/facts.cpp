@@ -1,0 +1,80 @@
+#include "graph/facts.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "graph/node.h"
+
+namespace candor::detail {
+namespace {
+
+bool is_map(const Node& node, Function function) {
+  const auto* own = std::get_if<Function>(&node.attributes);
+  return own != nullptr && *own == function;
+}
+
+/// Whether a node only moves, picks or averages values, and so keeps their range.
+bool keeps_range(const Node& node) {
+  if (const auto* reduction = std::get_if<Reduction>(&node.attributes)) {
+    return reduction->kind != Reduction::Kind::sum && node.dtype == DType::float32;
+  }
+  return node.op() == Op::view || node.op() == Op::strided_read || node.op() == Op::pool ||
+         node.op() == Op::unpool;
+}
+
+const Node* past_moves(const Node* node) {
+  while (!node->inputs.empty() && keeps_range(*node)) node = node->inputs.front().get();
+  return node;
+}
+
+/// Whether a node is a product with weights or a batch norm, with or without a bias.
+bool is_learned_score(const Node* node) {
+  node = past_moves(node);
+  if (is_map(*node, Function::add) && !node->inputs.empty() && node->inputs[1]->variable != nullptr) {
+    node = past_moves(node->inputs.front().get());
+  }
+  const bool is_product = node->op() == Op::matmul || node->op() == Op::conv;
+  return node->op() == Op::batch_norm ||
+         (is_product && !node->inputs.empty() && node->inputs[1]->variable != nullptr);
+}
+
+bool is_unbounded_activation(const Node& node) {
+  constexpr std::array<std::string_view, 9> names{"relu", "leaky_relu", "elu",  "selu",       "gelu",
+                                                  "silu", "softplus",   "tanh", "log_softmax"};
+  return node.op_name != nullptr && std::ranges::count(names, node.op_name) > 0;
+}
+
+/// The argument of the op that `node` is the last part of. Its other inputs are scalars.
+const Node* argument_of(const Node* node) {
+  const std::string_view name = node->op_name;
+  while (!node->inputs.empty() && node->op_name != nullptr && node->op_name == name) {
+    node = std::ranges::max(node->inputs, {}, [](const NodePtr& input) { return input->shape.rank(); }).get();
+  }
+  return node;
+}
+
+Tensor input_if(const Tensor& x, bool matches) {
+  if (!matches) return {};
+  const std::scoped_lock lock(graph_mutex());
+  const std::vector<NodePtr>& inputs = node_of(x)->inputs;
+  return inputs.empty() ? Tensor() : tensor_of(inputs.front());
+}
+
+}  // namespace
+
+Tensor logits_of_softmax(const Tensor& x) { return input_if(x, node_of(x)->op() == Op::softmax); }
+Tensor logits_of_sigmoid(const Tensor& x) { return input_if(x, is_map(*node_of(x), Function::sigmoid)); }
+
+Ending ending_of(const Tensor& output) {
+  const std::scoped_lock lock(graph_mutex());
+  const Node* last = past_moves(node_of(output).get());
+  if (last->op() == Op::softmax) return {Ending::Kind::softmax, "softmax", last};
+  if (is_map(*last, Function::sigmoid)) return {Ending::Kind::sigmoid, "sigmoid", last};
+  if (is_learned_score(last)) return {Ending::Kind::unbounded, nullptr, last};
+  if (is_unbounded_activation(*last) && is_learned_score(argument_of(last))) {
+    return {Ending::Kind::unbounded, last->op_name, last};
+  }
+  return {};
+}
+
+}  // namespace candor::detail

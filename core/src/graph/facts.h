@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "candor/tensor.h"
+
+// What the graph knows of a tensor's values without computing them.
+
+namespace candor::detail {
+
+/// The tensor that `x` is the softmax, over the last axis, or the sigmoid of; otherwise undefined.
+Tensor logits_of_softmax(const Tensor& x);
+Tensor logits_of_sigmoid(const Tensor& x);
+
+/// How a model's output got its range. It claims only what the graph proves.
+struct Ending {
+  enum class Kind {
+    unknown,
+    softmax,
+    sigmoid,
+    unbounded,  ///< Learned scores, perhaps through an activation that leaves [0, 1].
+  };
+  Kind kind = Kind::unknown;
+  const char* activation = nullptr;  ///< Null if there is none.
+  const Node* node = nullptr;        ///< Valid while the tensor keeps its history.
+};
+
+Ending ending_of(const Tensor& output);
+
+}  // namespace candor::detail

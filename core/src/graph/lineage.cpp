@@ -1,0 +1,77 @@
+#include "graph/lineage.h"
+
+#include <algorithm>
+
+#include "graph/walk.h"
+
+namespace candor::detail {
+namespace {
+
+using Ids = std::vector<std::uint64_t>;
+constexpr std::size_t word_bits = 64;
+
+/// Visits the variables that `node` depends on other than through its inputs.
+template <class Visit>
+void for_each_own_variable(const Node& node, Visit visit) {
+  if (node.variable != nullptr) visit(node.variable->id);
+  if (node.lineage == nullptr) return;
+  const Ids& ids = *node.lineage->variables;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (((node.lineage->bits[i / word_bits] >> (i % word_bits)) & 1U) != 0) visit(ids[i]);
+  }
+}
+
+std::size_t position(const Ids& ids, std::uint64_t id) {
+  return static_cast<std::size_t>(std::ranges::lower_bound(ids, id) - ids.begin());
+}
+
+void record_lineages(std::span<const NodePtr> nodes) {
+  const Walk walk(nodes, differentiable_inputs);
+  auto ids = std::make_shared<Ids>();
+  for (int i = 0; i < walk.size(); ++i) {
+    for_each_own_variable(*walk[i], [&](std::uint64_t id) { ids->push_back(id); });
+  }
+  if (ids->empty()) return;
+  std::ranges::sort(*ids);
+  ids->erase(std::unique(ids->begin(), ids->end()), ids->end());
+
+  const std::size_t words = (ids->size() + word_bits - 1) / word_bits;
+  std::vector<std::uint64_t> table(words * walk.size());
+  const auto row = [&](int index) { return std::span(table).subspan(words * index, words); };
+  for (int i = 0; i < walk.size(); ++i) {
+    for_each_own_variable(*walk[i], [&](std::uint64_t id) {
+      const std::size_t bit = position(*ids, id);
+      row(i)[bit / word_bits] |= std::uint64_t{1} << (bit % word_bits);
+    });
+    for (const int input : walk.inputs(i)) {
+      std::ranges::transform(row(i), row(input), row(i).begin(), std::bit_or());
+    }
+  }
+  for (const int root : walk.roots()) {
+    if (walk.inputs(root).empty()) continue;
+    walk[root]->lineage =
+        std::make_shared<const Lineage>(Lineage{ids, {row(root).begin(), row(root).end()}});
+  }
+}
+
+}  // namespace
+
+bool Lineage::contains(std::uint64_t variable) const {
+  const std::size_t bit = position(*variables, variable);
+  return bit < variables->size() && (*variables)[bit] == variable &&
+         ((bits[bit / word_bits] >> (bit % word_bits)) & 1U) != 0;
+}
+
+std::vector<std::shared_ptr<const void>> drop_history(std::span<const NodePtr> nodes) {
+  std::vector<std::shared_ptr<const void>> owned;
+  if (nodes.empty()) return owned;
+  record_lineages(nodes);
+  for (const NodePtr& node : nodes) {
+    node->history_dropped = true;
+    for (NodePtr& input : std::exchange(node->inputs, {})) owned.push_back(std::move(input));
+    if (node->payload != nullptr) owned.push_back(std::move(node->payload));
+  }
+  return owned;
+}
+
+}  // namespace candor::detail

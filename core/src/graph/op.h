@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "candor/ops/nn.h"
+#include "candor/shape.h"
+#include "graph/function.h"
+
+// The vocabulary that ops, passes and back ends share.
+
+namespace candor::detail {
+
+enum class Op : std::uint8_t {
+  leaf,                ///< Data, a variable's value or an Input.
+  view,                ///< Its first input's bytes, perhaps in another shape. Never a kernel.
+  map,                 ///< Function of (operands...), broadcast.
+  iota,                ///< 0, 1, 2, ...
+  random,              ///< Distribution of (key).
+  strided_read,        ///< Strides of (x): slice, transpose and broadcast.
+  strided_write,       ///< Strides of (x) into zeros: pad, and the gradient of a slice.
+  concat,              ///< Axis of (parts...).
+  gather,              ///< Axis of (x, indices).
+  scatter_add,         ///< Axis of (updates, indices) into zeros.
+  reduce,              ///< Reduction of (x).
+  matmul,              ///< Transposes of (a, b), whose leading axes agree.
+  softmax,             ///< (x), over the last axis.
+  log_softmax,         ///< (x), over the last axis.
+  cross_entropy,       ///< (logits, targets).
+  cross_entropy_grad,  ///< (logits, targets, dy).
+  conv,                ///< Window of (x, kernel).
+  conv_input_grad,     ///< Window of (dy, kernel).
+  conv_kernel_grad,    ///< Window of (x, dy).
+  pool,                ///< Window of (values) or, for max, of (values, x): x picks the winners.
+  unpool,              ///< The transpose of pool: Window of (dy) or, for max, of (dy, x).
+  moments,             ///< (x) gives (2, channels): means and variances.
+  batch_norm,          ///< Normalization of (x, moments, gamma, beta).
+  batch_norm_sums,     ///< Normalization of (dy, x, moments): beta's and gamma's gradients.
+  batch_norm_grad,     ///< Normalization of (dy, x, moments, gamma, sums): x's gradient.
+  all_finite,          ///< (tensors...) gives one bool.
+  update,              ///< Formula of (state..., arguments..., gate) gives each state's new value.
+};
+
+enum class Distribution : std::uint8_t { uniform, normal, truncated_normal };
+
+/// Where each element of the smaller tensor lies in the larger one.
+struct Strides {
+  std::int64_t offset = 0;
+  std::array<std::int64_t, Shape::max_rank> steps{};
+};
+
+struct Axis {
+  int index = 0;
+};
+
+/// Folds the neighbouring axes from `first` up to but not including `last`.
+struct Reduction {
+  enum class Kind : int { sum, mean, max, min, argmax, argmin };
+  Kind kind;
+  int first;
+  int last;
+};
+
+struct Transposes {
+  bool a = false;
+  bool b = false;
+};
+
+enum class Pooling : std::int64_t { none, max, average, sum };
+
+/// The geometry of a convolution or a pooling.
+struct Window {
+  Size2D size;
+  Size2D strides;
+  Size2D dilation;
+  Size2D pad_before;
+  Pooling pooling = Pooling::none;
+};
+
+struct Normalization {
+  enum class Statistics : int { given, batch };
+  float epsilon;
+  Statistics statistics;
+};
+
+/// Element-wise arithmetic that runs in one pass over memory. Its slots number the arguments, then
+/// the terms.
+struct Formula {
+  struct Term {
+    Function function;
+    std::array<int, 3> operands;
+  };
+  int arguments = 0;
+  std::vector<Term> terms;
+  std::vector<int> results;
+};
+using FormulaPtr = std::shared_ptr<const Formula>;
+
+/// No alternative has padding, so its bytes can stand for it in a plan's cache key.
+using Attributes = std::variant<std::monostate, Function, Distribution, Strides, Axis, Reduction,
+                                Transposes, Window, Normalization, FormulaPtr>;
+
+}  // namespace candor::detail

@@ -1,0 +1,63 @@
+#include "graph/walk.h"
+
+#include <algorithm>
+
+namespace candor::detail {
+
+Walk::Walk(std::span<const NodePtr> roots, Follow follow) {
+  constexpr int unlisted = -1;
+  constexpr std::size_t usual_size = 64;
+  const std::uint64_t visit = next_visit();
+
+  struct Inner {
+    std::uint64_t serial;
+    const NodePtr* node;
+    std::span<const NodePtr> inputs;
+  };
+  std::vector<Inner> inner;
+  inner.reserve(usual_size);
+  std::size_t node_count = 0;
+  std::size_t edge_count = 0;
+  const auto discover = [&](const NodePtr& node) {
+    if (std::exchange(node->visit, visit) == visit) return;
+    node->index = unlisted;
+    ++node_count;
+    if (const std::size_t count = follow(*node); count > 0) {
+      inner.push_back({node->serial, &node, {node->inputs.data(), count}});
+      edge_count += count;
+    }
+  };
+  std::ranges::for_each(roots, discover);
+  for (std::size_t next = 0; next < inner.size();) {
+    std::ranges::for_each(inner[next++].inputs, discover);
+  }
+  std::ranges::sort(inner, {}, &Inner::serial);
+
+  nodes_.reserve(node_count);
+  edges_.reserve(edge_count);
+  first_edge_.reserve(node_count + 1);
+  first_edge_.push_back(0);
+  const auto list = [&](const NodePtr& node) {
+    if (node->index != unlisted) return;
+    node->index = size();
+    nodes_.push_back(node);
+    first_edge_.push_back(static_cast<int>(edges_.size()));
+  };
+  // Leaves are listed by first use. Their ages differ from step to step, and would reorder them.
+  for (const Inner& entry : inner) {
+    std::ranges::for_each(entry.inputs, list);
+    for (const NodePtr& input : entry.inputs) edges_.push_back(input->index);
+    list(*entry.node);
+  }
+  roots_.reserve(roots.size());
+  for (const NodePtr& root : roots) {
+    list(root);
+    roots_.push_back(root->index);
+  }
+}
+
+std::size_t differentiable_inputs(const Node& node) {
+  return node.primitive->vjp != nullptr && node.dtype == DType::float32 ? node.inputs.size() : 0;
+}
+
+}  // namespace candor::detail

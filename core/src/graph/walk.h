@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/node.h"
+
+namespace candor::detail {
+
+/// A snapshot of the graph behind some roots. Inputs come before their users, and two graphs that
+/// were recorded by the same calls are listed in the same order.
+class Walk {
+ public:
+  /// How many of a node's leading inputs to follow.
+  using Follow = std::size_t (*)(const Node&);
+
+  /// Needs graph_mutex().
+  Walk(std::span<const NodePtr> roots, Follow follow);
+
+  int size() const { return static_cast<int>(nodes_.size()); }
+  const NodePtr& operator[](int index) const { return nodes_[index]; }
+
+  /// The positions of the inputs that were followed.
+  std::span<const int> inputs(int index) const {
+    return {edges_.data() + first_edge_[index], edges_.data() + first_edge_[index + 1]};
+  }
+  std::span<const int> roots() const { return roots_; }
+
+ private:
+  std::vector<NodePtr> nodes_;
+  std::vector<int> first_edge_;
+  std::vector<int> edges_;
+  std::vector<int> roots_;
+};
+
+/// Follows what a gradient can flow through.
+std::size_t differentiable_inputs(const Node& node);
+
+}  // namespace candor::detail

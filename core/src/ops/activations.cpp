@@ -1,0 +1,49 @@
+#include "candor/ops/activations.h"
+
+#include <numbers>
+
+#include "candor/ops/elementwise.h"
+#include "diagnostics/site.h"
+
+// Activations made of other ops. The element-wise pass fuses each into one kernel.
+
+namespace candor {
+
+using detail::OpScope;
+
+Tensor leaky_relu(const Tensor& x, double negative_slope, Location where) {
+  const OpScope scope("leaky_relu", where);
+  return candor::where(x > 0.0F, x, x * negative_slope);
+}
+
+Tensor elu(const Tensor& x, double alpha, Location where) {
+  const OpScope scope("elu", where);
+  // The minimum keeps the branch that is not taken from overflowing into the gradient.
+  return candor::where(x > 0.0F, x, alpha * expm1(minimum(x, 0.0F)));
+}
+
+Tensor selu(const Tensor& x, Location where) {
+  const OpScope scope("selu", where);
+  constexpr double scale = 1.0507009873554805;
+  constexpr double alpha = 1.6732632423543772;
+  return scale * elu(x, alpha);
+}
+
+Tensor gelu(const Tensor& x, Location where) {
+  const OpScope scope("gelu", where);
+  return 0.5F * x * (1.0F + erf(x * (1 / std::numbers::sqrt2)));
+}
+
+Tensor silu(const Tensor& x, Location where) {
+  const OpScope scope("silu", where);
+  return x * sigmoid(x);
+}
+
+Tensor softplus(const Tensor& x, Location where) {
+  const OpScope scope("softplus", where);
+  // With where() in place of max and abs, the gradient is right at exactly 0 too.
+  const Tensor positive = x > 0.0F;
+  return candor::where(positive, x, 0.0F) + log1p(exp(candor::where(positive, -x, x)));
+}
+
+}  // namespace candor

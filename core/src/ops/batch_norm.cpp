@@ -1,0 +1,114 @@
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+#include "graph/backward.h"
+#include "ops/internal.h"
+
+// Each direction is a reduction to two numbers a channel, and then a pass that uses them. Between
+// the two is where replicas can share their statistics.
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+using Statistics = Normalization::Statistics;
+
+Tensor row(const Tensor& pair, int index) { return squeeze(slice(pair, {{index, index + 1}}), 0); }
+Shape pair_shape(const Tensor& x) { return {2, x.shape()[-1]}; }
+double rows_of(const Tensor& x) { return static_cast<double>(x.shape().without(-1).elements()); }
+
+Tensor inverse_deviation(const Tensor& moments, float epsilon) {
+  return rsqrt(row(moments, 1) + epsilon);
+}
+
+Tensor standardized(const Tensor& x, const Tensor& moments, float epsilon) {
+  return (x - row(moments, 0)) * inverse_deviation(moments, epsilon);
+}
+
+void moments_vjp(Backward& b) {
+  const Tensor x = b.input(0);
+  const Tensor& g = b.upstream();
+  b.give(0, [&] { return (row(g, 0) + row(g, 1) * 2.0F * (x - row(b.output(), 0))) / rows_of(x); });
+}
+
+void sums_vjp(Backward& b) {
+  b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
+    const Shape channels{in[1].shape()[-1]};
+    return stack({sum_to(in[0], channels),
+                  sum_to(in[0] * standardized(in[1], in[2], epsilon), channels)});
+  });
+}
+
+void input_grad_vjp(Backward& b) {
+  b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
+    const Tensor through_moments = row(in[4], 0) + standardized(in[1], in[2], epsilon) * row(in[4], 1);
+    return in[3] * inverse_deviation(in[2], epsilon) * (in[0] - through_moments / rows_of(in[1]));
+  });
+}
+
+constexpr Primitive moments_primitive{Op::moments, moments_vjp};
+constexpr Primitive sums_primitive{Op::batch_norm_sums, sums_vjp};
+constexpr Primitive input_grad_primitive{Op::batch_norm_grad, input_grad_vjp};
+
+void batch_norm_vjp(Backward& b) {
+  const Normalization how = b.attributes<Normalization>();
+  const Tensor x = b.input(0);
+  const Tensor moments = b.input(1);
+  const Tensor gamma = b.input(2);
+  const Tensor sums = record(sums_primitive, nodes_of(b.upstream(), x, moments), pair_shape(x),
+                             DType::float32, how);
+  b.give(3, [&] { return row(sums, 0); });
+  b.give(2, [&] { return row(sums, 1); });
+  // With the batch's own statistics, x's gradient already holds what flows through them.
+  const bool own = how.statistics == Statistics::batch;
+  b.give(0, [&] {
+    const Tensor feedback = own ? sums : zeros(pair_shape(x));
+    return record(input_grad_primitive, nodes_of(b.upstream(), x, moments, gamma, feedback),
+                  x.shape(), DType::float32, how);
+  });
+  if (own) return;
+  b.give(1, [&] {
+    const Tensor inverse = inverse_deviation(moments, how.epsilon);
+    return -gamma * inverse * stack({row(sums, 0), 0.5F * inverse * row(sums, 1)});
+  });
+}
+
+constexpr Primitive batch_norm_primitive{Op::batch_norm, batch_norm_vjp};
+
+Tensor per_channel(const Tensor& parameter, std::string_view name, const Tensor& x) {
+  if (parameter.shape() != Shape{x.shape()[-1]}) {
+    fail({.code = "shape-mismatch",
+          .message = fmt::format("{} is {}, but the input is {}", name, parameter.shape(), x.shape()),
+          .fix = fmt::format("give one value for each channel: shape ({})", x.shape()[-1])});
+  }
+  return to_float(parameter);
+}
+
+Tensor normalize(const Tensor& x, const Tensor& moments, const Tensor& gamma, const Tensor& beta,
+                 double epsilon, Statistics statistics) {
+  require_non_negative("epsilon", epsilon);
+  return record(batch_norm_primitive,
+                nodes_of(x, moments, per_channel(gamma, "gamma", x), per_channel(beta, "beta", x)),
+                x.shape(), DType::float32, Normalization{static_cast<float>(epsilon), statistics});
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& gamma,
+                  const Tensor& beta, double epsilon, Location where) {
+  const OpScope scope("batch_norm", where);
+  const Tensor moments = stack({per_channel(mean, "mean", x), per_channel(variance, "variance", x)});
+  return normalize(to_float(x), moments, gamma, beta, epsilon, Statistics::given);
+}
+
+Normalized batch_norm_training(const Tensor& x, const Tensor& gamma, const Tensor& beta,
+                               double epsilon, Location where) {
+  const OpScope scope("batch_norm", where);
+  const Tensor values = to_float(x);
+  const Tensor moments = record(moments_primitive, nodes_of(values), pair_shape(x), DType::float32);
+  return {normalize(values, moments, gamma, beta, epsilon, Statistics::batch), row(moments, 0),
+          row(moments, 1)};
+}
+
+}  // namespace candor

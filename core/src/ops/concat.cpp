@@ -1,0 +1,79 @@
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+#include "diagnostics/size_history.h"
+#include "graph/backward.h"
+#include "ops/internal.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+void concat_vjp(Backward& b) {
+  const int axis = b.attributes<Axis>().index;
+  std::vector<Range> ranges(axis + 1);
+  std::int64_t begin = 0;
+  for (std::size_t i = 0; i < b.input_count(); ++i) {
+    const std::int64_t end = begin + b.input_shape(i)[axis];
+    ranges[axis] = {std::exchange(begin, end), end};
+    b.give(i, [&] { return slice(b.upstream(), ranges); });
+  }
+}
+
+constexpr Primitive concat_primitive{Op::concat, concat_vjp};
+
+[[noreturn]] void reject_pair(const Tensor& a, const Tensor& b, int axis) {
+  Diagnostic diagnostic{
+      .code = "shape-mismatch",
+      .message = fmt::format("{} and {} cannot be joined along axis {}", a.shape(), b.shape(), axis),
+      .fix = "crop or pad one side, so that every other axis agrees"};
+  std::int64_t multiple = 0;
+  for (const Tensor* side : {&a, &b}) {
+    const SizeHistory history = size_history(*side);
+    diagnostic.facts.push_back(fmt::format("{} comes from {}{}{}", side->shape(),
+                                           describe_maker(*node_of(*side)),
+                                           history.text.empty() ? "" : ": ", history.text));
+    multiple = std::max(multiple, history.safe_multiple);
+  }
+  if (multiple > 0) {
+    diagnostic.fix += fmt::format(", or use images whose sides are a multiple of {}", multiple);
+  }
+  fail(std::move(diagnostic));
+}
+
+}  // namespace
+
+Tensor concat(const Tensors& parts, int axis, Location where) {
+  const OpScope scope("concat", where);
+  if (parts.empty()) reject_argument("the number of tensors", "above 0", 0);
+  const Tensor& first = parts[0];
+  const int position = axis_in(first.shape(), axis);
+  Shape shape = first.shape().with(position, 0);
+  DType dtype = first.dtype();
+  for (const Tensor& part : parts) {
+    if (part.rank() != first.rank() || part.shape().without(position) != shape.without(position)) {
+      reject_pair(first, part, axis);
+    }
+    shape[position] += part.shape()[position];
+    check_sizes(shape);
+    if (part.dtype() != dtype && dtype != DType::float32) {
+      dtype = part.dtype() == DType::float32 ? DType::float32 : DType::int32;
+    }
+  }
+  std::vector<NodePtr> inputs;
+  for (const Tensor& part : parts) inputs.push_back(node_of(cast(part, dtype)));
+  return record(concat_primitive, std::move(inputs), shape, dtype, Axis{position});
+}
+
+Tensor stack(const Tensors& parts, int axis, Location where) {
+  const OpScope scope("stack", where);
+  Tensors expanded;
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape()) reject_pair(parts[0], part, axis);
+    expanded.push_back(expand_dims(part, axis));
+  }
+  return concat(expanded, axis);
+}
+
+}  // namespace candor

@@ -1,0 +1,66 @@
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+#include "graph/backward.h"
+#include "ops/internal.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+void scatter_add_vjp(Backward& b) {
+  b.give(0, [&] { return gather(b.upstream(), b.input(1), b.attributes<Axis>().index); });
+}
+
+constexpr Primitive scatter_add{Op::scatter_add, scatter_add_vjp};
+
+void gather_vjp(Backward& b) {
+  b.give(0, [&] {
+    return record(scatter_add, nodes_of(b.upstream(), b.input(1)), b.input_shape(0), DType::float32,
+                  b.attributes<Axis>());
+  });
+}
+
+constexpr Primitive gather_primitive{Op::gather, gather_vjp};
+
+}  // namespace
+
+Tensor detail::to_indices(const Tensor& indices, std::string_view role) {
+  if (indices.dtype() == DType::float32) {
+    fail({.code = "dtype-mismatch",
+          .message = fmt::format("{} must be integers, but these are float32", role),
+          .fix = "make them from integers, or use cast(x, DType::int32)"});
+  }
+  return cast(indices, DType::int32);
+}
+
+Tensor detail::to_class_numbers(const Tensor& labels) {
+  const bool real = labels.dtype() == DType::float32;
+  return cast(real ? where(floor(labels) == labels, labels, -1.0F) : labels, DType::int32);
+}
+
+Tensor gather(const Tensor& x, const Tensor& indices, int axis, Location where) {
+  const OpScope scope("gather", where);
+  const int position = axis_in(x.shape(), axis);
+  Shape shape = x.shape().without(position);
+  for (int i = 0; i < indices.rank(); ++i) shape = shape.inserted(position + i, indices.shape()[i]);
+  return record(gather_primitive, nodes_of(x, to_indices(indices, "indices")), shape, x.dtype(),
+                Axis{position});
+}
+
+Tensor one_hot(const Tensor& labels, std::int64_t classes, Location where) {
+  const OpScope scope("one_hot", where);
+  require_positive("classes", static_cast<double>(classes));
+  const Tensor all = arange(classes);
+  // The gather changes nothing, but it reports a label that is out of range.
+  return to_float(expand_dims(gather(all, to_indices(labels, "labels")), -1) == all);
+}
+
+Tensor to_categorical(const Tensor& labels, std::int64_t classes, Location where) {
+  const OpScope scope("to_categorical", where);
+  const bool is_column = labels.rank() > 1 && labels.shape()[-1] == 1;
+  return one_hot(to_class_numbers(is_column ? squeeze(labels, -1) : labels), classes);
+}
+
+}  // namespace candor

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "candor/tensor.h"
+#include "graph/node.h"
+
+// Ops that the library's own code uses and users do not need.
+
+namespace candor::detail {
+
+/// `x` itself if it is float32 already.
+Tensor to_float(const Tensor& x);
+
+/// Undoes a broadcast to `x`'s shape by summing.
+Tensor sum_to(const Tensor& x, const Shape& shape);
+
+/// The shape that both broadcast to. Fails if there is none.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// `wanted`, with its -1 worked out. Fails unless it holds as many values as `from`.
+Shape resolve_reshape(const Shape& from, const Shape& wanted);
+
+/// A position from 0 for an axis that may count from the end. Fails if there is none.
+int axis_in(const Shape& shape, int axis);
+
+/// Fails unless `indices` has an integer dtype; returns it as int32.
+Tensor to_indices(const Tensor& indices, std::string_view role);
+
+/// Labels of any dtype as int32. A fraction becomes -1, which kernels report, and not some class.
+Tensor to_class_numbers(const Tensor& labels);
+
+/// One bool: whether no element of any of the float32 `tensors` is NaN or infinite.
+Tensor all_finite(std::span<const Tensor> tensors);
+
+/// Its inputs are the value and then the tensors that its gradient function serves.
+extern const Primitive custom_gradient_primitive;
+
+/// A random draw with no seed of its own. Its input is a key from next_random_key().
+extern const Primitive fresh_random_primitive;
+
+}  // namespace candor::detail

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "candor/ops/array.h"
+#include "diagnostics/report.h"
+#include "graph/backward.h"
+#include "ops/internal.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+void reshape_vjp(Backward& b) {
+  b.give(0, [&] { return reshape(b.upstream(), b.input_shape(0)); });
+}
+
+constexpr Primitive reshape_primitive{Op::view, reshape_vjp};
+
+}  // namespace
+
+Shape detail::resolve_reshape(const Shape& from, const Shape& wanted) {
+  const auto* unknown = std::ranges::find(wanted, -1);
+  Shape shape = wanted;
+  if (unknown != wanted.end()) {
+    const auto axis = static_cast<int>(unknown - wanted.begin());
+    const Shape rest = wanted.without(axis);
+    if (std::ranges::count(rest, -1) > 0 || std::ranges::count(rest, 0) > 0) {
+      fail({.code = "invalid-shape",
+            .message = fmt::format("the -1 in {} could stand for more than one size", wanted),
+            .fix = "write out the sizes: -1 can stand once, and not beside a 0"});
+    }
+    check_sizes(rest);
+    shape[axis] = from.elements() / rest.elements();
+  }
+  check_sizes(shape);
+  if (shape.elements() != from.elements()) {
+    fail({.code = "element-count",
+          .message = fmt::format("{} cannot be reshaped to {}: they hold different numbers of values",
+                                 from, wanted),
+          .fix = "make the sizes multiply to the same number; one of them can be -1"});
+  }
+  return shape;
+}
+
+int detail::axis_in(const Shape& shape, int axis) {
+  static_cast<void>(shape[axis]);
+  return axis < 0 ? axis + shape.rank() : axis;
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
+  if (x.shape(where) == shape) return x;
+  const OpScope scope("reshape", where);
+  return record(reshape_primitive, nodes_of(x), resolve_reshape(x.shape(), shape), x.dtype());
+}
+
+Tensor expand_dims(const Tensor& x, int axis, Location where) {
+  const OpScope scope("expand_dims", where);
+  return reshape(x, x.shape().inserted(axis, 1));
+}
+
+Tensor squeeze(const Tensor& x, int axis, Location where) {
+  const OpScope scope("squeeze", where);
+  if (x.shape()[axis] != 1) {
+    fail({.code = "invalid-axis",
+          .message = fmt::format("axis {} of {} cannot be removed, as its size is not 1", axis,
+                                 x.shape()),
+          .fix = "reduce or slice that axis first"});
+  }
+  return reshape(x, x.shape().without(axis));
+}
+
+}  // namespace candor

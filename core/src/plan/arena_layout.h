@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "plan/backend.h"
+
+namespace candor::detail {
+
+/// Where each intermediate result and each kernel's scratch lies in one block of memory. Storages
+/// that are never alive together share their bytes.
+struct ArenaLayout {
+  static constexpr std::size_t outside = ~std::size_t{0};
+
+  std::vector<std::size_t> offsets;  ///< For each storage; `outside` for inputs and outputs.
+  std::vector<std::size_t> scratch;  ///< For each instruction.
+  std::size_t bytes = 0;
+};
+
+ArenaLayout lay_out_arena(const Program& program, std::span<const Kernel> kernels);
+
+}  // namespace candor::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "candor/diagnostics.h"
+#include "plan/program.h"
+
+// The seam between plans and devices. Nothing above it knows which back end runs.
+
+namespace candor::detail {
+
+/// The memory of one run of an instruction, in the order of its inputs and outputs.
+struct Operands {
+  void* const* inputs;
+  void* const* outputs;
+  std::byte* scratch;
+
+  template <class T = float>
+  const T* in(std::size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <class T = float>
+  T* out(std::size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+/// An instruction, made ready to run. It trusts its shapes, which the op's call has checked.
+struct Kernel {
+  std::function<void(const Operands&)> run;
+  std::size_t scratch_bytes = 0;
+  /// The inputs whose memory the last output may take, if nothing reads them afterwards.
+  std::vector<std::size_t> overwritable{};
+};
+
+/// What a kernel throws when the data itself is wrong, as with an index out of range.
+struct Fault {
+  Diagnostic diagnostic;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Calls `work`, which makes or runs kernels, with the device set up for `threads` threads. It
+  /// leaves the caller's settings as they were.
+  virtual void activate(int threads, const std::function<void()>& work) const = 0;
+
+  /// How many of the `available` threads are worth waking for `program`.
+  virtual int useful_threads(const Program& program, int available) const = 0;
+
+  virtual Kernel make_kernel(const Instruction& instruction) const = 0;
+};
+
+const Backend& cpu_backend();
+
+}  // namespace candor::detail

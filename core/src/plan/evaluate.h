@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/node.h"
+
+namespace candor::detail {
+
+class PlanCache;
+
+/// Computes the roots, on this thread's plans and arena, and changes no node. Returns a buffer for
+/// each root, or for each result of an update. For `overwritable`, see Plan::run.
+std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
+                                std::span<const char> overwritable = {});
+
+/// Whether graphs are fused: true unless CANDOR_OPTIMIZE is 0.
+bool optimizing();
+void set_optimizing(bool on);
+
+const PlanCache& plans_of_this_thread();
+
+}  // namespace candor::detail

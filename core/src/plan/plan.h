@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "graph/buffer.h"
+#include "plan/arena_layout.h"
+#include "plan/backend.h"
+
+namespace candor::detail {
+
+/// A Fault, with the node of the walk whose kernel raised it.
+struct LocatedFault {
+  Diagnostic diagnostic;
+  int source;
+};
+
+/// A program with its kernels chosen and its memory laid out. It holds no data, so it serves every
+/// graph of the same structure.
+class Plan {
+ public:
+  Plan(Program program, const Backend& backend, int threads);
+
+  const Program& program() const { return program_; }
+  std::size_t arena_bytes() const { return layout_.bytes; }
+
+  /// Returns a buffer for each of the program's outputs. `overwritable` has an entry for each state
+  /// of each update, in order: whether its new value may replace the old one in its buffer.
+  std::vector<BufferPtr> run(std::span<const BufferPtr* const> inputs,
+                             std::span<const char> overwritable, std::byte* arena);
+
+ private:
+  static constexpr int none = -1;
+
+  /// Where an output's buffer comes from.
+  struct Output {
+    int storage = 0;
+    std::size_t bytes = 0;
+    int same_as_input = none;
+    int same_as_output = none;
+    int update_state = none;  ///< Its place in `overwritable`.
+    int old_value = none;     ///< The input that it may then replace.
+  };
+
+  void plan_outputs();
+  void launch(std::byte* arena);
+
+  Program program_;
+  const Backend& backend_;
+  int threads_;
+  std::vector<Kernel> kernels_;
+  ArenaLayout layout_;
+  std::vector<Output> outputs_;
+  std::vector<int> operand_storages_;  ///< Each instruction's inputs and then its outputs.
+
+  // Kept between runs only to save allocations.
+  std::vector<void*> addresses_;
+  std::vector<void*> operands_;
+};
+
+}  // namespace candor::detail

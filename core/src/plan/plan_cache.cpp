@@ -1,0 +1,83 @@
+#include "plan/plan_cache.h"
+
+#include <cstring>
+
+#include "plan/passes.h"
+
+namespace candor::detail {
+namespace {
+
+class KeyWriter {
+ public:
+  explicit KeyWriter(std::string& space) : space_(space) {}
+
+  std::string_view key() const { return {space_.data(), size_}; }
+
+  template <class T>
+  void put(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    if (size_ + sizeof(T) > space_.size()) space_.resize(2 * (size_ + sizeof(T)));
+    std::memcpy(space_.data() + size_, &value, sizeof(T));
+    size_ += sizeof(T);
+  }
+  void put(std::monostate /*nothing*/) {}
+  // The plan keeps the formula alive, so its address cannot come to mean another.
+  void put(const FormulaPtr& formula) { put(reinterpret_cast<std::uintptr_t>(formula.get())); }
+
+  template <class Range>
+  void put_all(const Range& values) {
+    put(static_cast<int>(values.end() - values.begin()));
+    for (const auto value : values) put(value);
+  }
+
+ private:
+  std::string& space_;
+  std::size_t size_ = 0;
+};
+
+/// Everything that a plan depends on. Values are not in it, so a new learning rate or random draw
+/// finds the same plan.
+void write_structure(const Walk& walk, KeyWriter& writer) {
+  writer.put(walk.size());
+  for (int i = 0; i < walk.size(); ++i) {
+    const Node& node = *walk[i];
+    const bool input = is_input(walk, i);
+    writer.put(input ? Op::leaf : node.op());
+    writer.put(node.dtype);
+    writer.put_all(node.shape);
+    if (input) continue;
+    writer.put_all(walk.inputs(i));
+    std::visit([&](const auto& attributes) { writer.put(attributes); }, node.attributes);
+  }
+  writer.put_all(walk.roots());
+}
+
+}  // namespace
+
+Plan& PlanCache::find(const Walk& walk, int threads, bool optimize) {
+  KeyWriter writer(key_space_);
+  writer.put(threads);
+  writer.put(optimize);
+  write_structure(walk, writer);
+  if (!entries_.empty() && entries_.front().key == writer.key()) return entries_.front().plan;
+  if (const auto found = index_.find(writer.key()); found != index_.end()) {
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return entries_.front().plan;
+  }
+
+  ++misses_;
+  Program program = lower(walk);
+  if (optimize) {
+    fuse_neighbours(program);
+    fuse_elementwise(program);
+  }
+  entries_.push_front({std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});
+  index_.emplace(entries_.front().key, entries_.begin());
+  if (entries_.size() > capacity) {
+    index_.erase(entries_.back().key);
+    entries_.pop_back();
+  }
+  return entries_.front().plan;
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "graph/walk.h"
+#include "plan/plan.h"
+
+namespace candor::detail {
+
+/// The most recently used plans, found by the structure of their graphs.
+class PlanCache {
+ public:
+  static constexpr std::size_t capacity = 64;
+
+  /// The plan for `walk`, made now if need be.
+  Plan& find(const Walk& walk, int threads, bool optimize);
+
+  std::size_t size() const { return entries_.size(); }
+  std::uint64_t misses() const { return misses_; }
+  /// The plan that was last asked for.
+  const Plan& latest() const { return entries_.front().plan; }
+
+ private:
+  struct Entry {
+    std::string key;
+    Plan plan;
+  };
+
+  std::list<Entry> entries_;  // The most recent first.
+  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
+  std::string key_space_;
+  std::uint64_t misses_ = 0;
+};
+
+}  // namespace candor::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <optional>
+
+#include "candor/random.h"
+#include "candor/tensor.h"
+
+namespace candor {
+
+namespace detail {
+class Cursor;
+struct DatasetState;
+struct DatasetAccess;
+}  // namespace detail
+
+/// Inputs, targets and weights: of one example, of a batch, or of a whole data set. `x` and `y` are
+/// each one tensor or several. `y` and `sample_weight` may be left out.
+struct Batch {
+  Tensors x{};
+  Tensors y{};
+  Tensor sample_weight{};
+};
+
+struct ShuffleOptions {
+  Seed seed{};
+  bool reshuffle_each_iteration = true;
+};
+
+struct BatchOptions {
+  bool drop_remainder = false;
+};
+
+/// A sequence of elements that can be gone through any number of times. Each transform returns a new
+/// dataset and leaves this one as it is. One seed gives one order, with or without prefetch.
+class Dataset {
+ public:
+  class Iterator;
+
+  /// One element for each row of the tensors, which are shared and not copied.
+  explicit Dataset(const Tensors& x, const Tensors& y = {}, const Tensor& sample_weight = {},
+                   Location where = Location::current());
+  explicit Dataset(const Batch& rows, Location where = Location::current());
+
+  /// Draws each element at random from a buffer of the next `buffer_size`: by default, all.
+  [[nodiscard]] Dataset shuffle(std::optional<std::int64_t> buffer_size = {},
+                                const ShuffleOptions& options = {},
+                                Location where = Location::current()) const;
+
+  /// Stacks each `size` elements along a new first axis. The last batch may be smaller.
+  [[nodiscard]] Dataset batch(std::int64_t size, const BatchOptions& options = {},
+                              Location where = Location::current()) const;
+
+  /// Applies `function` to each element as it is needed. Its random ops draw anew for each element
+  /// and each pass. It is fastest after batch.
+  [[nodiscard]] Dataset map(std::function<Batch(const Batch&)> function,
+                            Location where = Location::current()) const;
+
+  /// `count` passes in a row: by default, without end.
+  [[nodiscard]] Dataset repeat(std::optional<std::int64_t> count = {},
+                               Location where = Location::current()) const;
+
+  /// At most the first `count` elements, or all but those.
+  [[nodiscard]] Dataset take(std::int64_t count, Location where = Location::current()) const;
+  [[nodiscard]] Dataset skip(std::int64_t count, Location where = Location::current()) const;
+
+  /// Prepares up to `count` elements ahead on a thread of its own, where earlier maps then run.
+  [[nodiscard]] Dataset prefetch(std::int64_t count = 2, Location where = Location::current()) const;
+
+  /// The number of elements in a pass; nothing if it has no end.
+  std::optional<std::int64_t> size() const;
+
+  /// Starts the next pass.
+  Iterator begin() const;
+  std::default_sentinel_t end() const { return {}; }
+
+ private:
+  friend struct detail::DatasetAccess;
+  explicit Dataset(std::shared_ptr<detail::DatasetState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<detail::DatasetState> state_;
+};
+
+class Dataset::Iterator {
+ public:
+  using value_type = Batch;
+  using difference_type = std::ptrdiff_t;
+
+  const Batch& operator*() const;
+  const Batch* operator->() const { return &**this; }
+  Iterator& operator++();
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
+
+ private:
+  friend class Dataset;
+  explicit Iterator(std::shared_ptr<detail::Cursor> cursor) : cursor_(std::move(cursor)) { ++*this; }
+
+  std::shared_ptr<detail::Cursor> cursor_;
+  std::optional<Batch> current_;
+};
+
+}  // namespace candor

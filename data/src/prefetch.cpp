@@ -1,0 +1,85 @@
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "candor/device.h"
+#include "diagnostics/report.h"
+#include "source.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+class Prefetcher {
+ public:
+  Prefetcher(Next next, std::size_t capacity)
+      : capacity_(capacity),
+        worker_([this, next = std::move(next)](const std::stop_token& stop) { work(next, stop); }) {}
+
+  /// An exception upstream is thrown here, in its place among the elements.
+  std::optional<Batch> take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !ready_.empty() || finished_; });
+    if (ready_.empty()) {
+      if (failure_) std::rethrow_exception(failure_);
+      return std::nullopt;
+    }
+    Batch element = std::move(ready_.front());
+    ready_.pop_front();
+    changed_.notify_all();
+    return element;
+  }
+
+ private:
+  void work(const Next& next, const std::stop_token& stop) {
+    set_num_threads(1);  // The cores belong to the training step.
+    std::exception_ptr failure;
+    try {
+      while (wait_for_room(stop)) {
+        std::optional<Batch> element = next();
+        if (!element) break;
+        const std::scoped_lock lock(mutex_);
+        ready_.push_back(std::move(*element));
+        changed_.notify_all();
+      }
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    const std::scoped_lock lock(mutex_);
+    failure_ = failure;
+    finished_ = true;
+    changed_.notify_all();
+  }
+
+  bool wait_for_room(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, stop, [this] { return ready_.size() < capacity_; });
+    return !stop.stop_requested();
+  }
+
+  std::size_t capacity_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Batch> ready_;
+  bool finished_ = false;
+  std::exception_ptr failure_;
+  std::jthread worker_;  // Last, so that it is stopped and joined before the rest goes.
+};
+
+}  // namespace
+
+Dataset Dataset::prefetch(std::int64_t count, Location where) const {
+  const OpScope scope("prefetch", where);
+  require_positive("count", static_cast<double>(count));
+  const Source& from = state_->source;
+  const auto open = [count, upstream = from.open](std::uint64_t pass) -> Next {
+    return [ahead = std::make_shared<Prefetcher>(upstream(pass), count)] { return ahead->take(); };
+  };
+  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+}
+
+}  // namespace candor

@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "diagnostics/report.h"
+#include "random/stream.h"
+#include "source.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// Gives the items of `next` in random order. Not std::shuffle, whose results differ between
+/// standard libraries.
+template <class Item>
+class ShuffleBuffer {
+ public:
+  ShuffleBuffer(std::function<std::optional<Item>()> next, std::int64_t capacity, std::uint64_t seed)
+      : next_(std::move(next)), capacity_(capacity), seed_(seed) {}
+
+  std::optional<Item> operator()() {
+    while (std::ssize(items_) < capacity_) {
+      std::optional<Item> item = next_();
+      if (!item) break;
+      items_.push_back(std::move(*item));
+    }
+    if (items_.empty()) return std::nullopt;
+    std::swap(items_[derive_seed(seed_, draws_++) % items_.size()], items_.back());
+    Item item = std::move(items_.back());
+    items_.pop_back();
+    return item;
+  }
+
+ private:
+  std::function<std::optional<Item>()> next_;
+  std::int64_t capacity_;
+  std::uint64_t seed_;
+  std::uint64_t draws_ = 0;
+  std::vector<Item> items_;
+};
+
+std::vector<std::int64_t> shuffled(const std::vector<std::int64_t>& rows, std::int64_t capacity,
+                                   std::uint64_t seed) {
+  auto row = rows.begin();
+  ShuffleBuffer<std::int64_t> buffer(
+      [&] { return row == rows.end() ? std::nullopt : std::optional(*row++); }, capacity, seed);
+  std::vector<std::int64_t> result;
+  result.reserve(rows.size());
+  while (const auto next = buffer()) result.push_back(*next);
+  return result;
+}
+
+}  // namespace
+
+Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleOptions& options,
+                         Location where) const {
+  const OpScope scope("shuffle", where);
+  const Source& from = state_->source;
+  if (buffer_size) require_positive("buffer_size", static_cast<double>(*buffer_size));
+  if (!buffer_size && !from.size) {
+    fail({.code = "endless-data",
+          .message = "a dataset with no end cannot be shuffled as a whole",
+          .fix = "shuffle before repeat, or give a buffer size"});
+  }
+  const std::int64_t capacity = buffer_size.value_or(from.size.value_or(0));
+  const auto seed_for = [seed = options.seed ? *options.seed : next_seed(),
+                         anew = options.reshuffle_each_iteration](std::uint64_t pass) {
+    return derive_seed(seed, anew ? pass : 0);
+  };
+  if (from.order) {
+    return DatasetAccess::wrap(rows_source(from.table, from.size.value_or(0),
+                                           [=, order = from.order](std::uint64_t pass) {
+                                             return shuffled(order(pass), capacity, seed_for(pass));
+                                           }));
+  }
+  const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
+    return ShuffleBuffer<Batch>(upstream(pass), capacity, seed_for(pass));
+  };
+  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+}
+
+}  // namespace candor

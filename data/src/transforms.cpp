@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <limits>
+
+#include "diagnostics/report.h"
+#include "random/stream.h"
+#include "rows.h"
+#include "source.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
+
+Next batches_of_rows(const Batch& table, std::vector<std::int64_t> order, std::size_t size,
+                     std::size_t least) {
+  return [=, order = std::move(order), done = std::size_t{0}]() mutable -> std::optional<Batch> {
+    const std::size_t count = std::min(size, order.size() - done);
+    if (count < least) return std::nullopt;
+    done += count;
+    return pick_rows(table, std::span(order).subspan(done - count, count));
+  };
+}
+
+Next batches_of_elements(Next next, std::size_t size, std::size_t least, Location where) {
+  return [=, next = std::move(next)]() -> std::optional<Batch> {
+    std::vector<Batch> elements;
+    while (elements.size() < size) {
+      std::optional<Batch> element = next();
+      if (!element) break;
+      elements.push_back(std::move(*element));
+    }
+    if (elements.size() < least) return std::nullopt;
+    const SiteScope site({.where = where, .op = "batch"});
+    return stack_elements(elements);
+  };
+}
+
+/// Elements `first` to `first + count`, as far as there are any.
+Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
+  std::optional<std::int64_t> size;
+  if (from.size) {
+    first = std::min(first, *from.size);
+    size = std::min(count, *from.size - first);
+  } else if (count != unlimited) {
+    size = count;
+  }
+  if (from.order && size) {
+    return rows_source(from.table, *size, [first, kept = *size, order = from.order](std::uint64_t pass) {
+      const std::vector<std::int64_t> all = order(pass);
+      return std::vector(all.begin() + first, all.begin() + first + kept);
+    });
+  }
+  const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
+    return [next = upstream(pass), to_skip = first, left = count]() mutable -> std::optional<Batch> {
+      if (left == 0) return std::nullopt;
+      --left;
+      for (; to_skip > 0; --to_skip) next();
+      return next();
+    };
+  };
+  return {open, size, from.batch_sizes};
+}
+
+}  // namespace
+
+Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location where) const {
+  const OpScope scope("batch", where);
+  require_positive("the batch size", static_cast<double>(size));
+  const Source& from = state_->source;
+  const std::int64_t least = options.drop_remainder ? size : 1;
+  Source batched{.open = [=](std::uint64_t pass) {
+                   return from.order ? batches_of_rows(from.table, from.order(pass), size, least)
+                                     : batches_of_elements(from.open(pass), size, least, where);
+                 },
+                 .size = {},
+                 .batch_sizes = from.batch_sizes};
+  if (from.size) batched.size = *from.size / size + (*from.size % size >= least ? 1 : 0);
+  batched.batch_sizes.push_back(size);
+  return DatasetAccess::wrap(std::move(batched));
+}
+
+Dataset Dataset::map(std::function<Batch(const Batch&)> function, Location where) const {
+  const Source& from = state_->source;
+  const auto apply = [where, function = std::make_shared<const decltype(function)>(std::move(function))](
+                         const Batch& element, std::uint64_t seed) {
+    const RandomScope draws(seed);
+    const SiteScope user_code({});
+    const Batch result = (*function)(element);
+    const OpScope scope("map", where);
+    return materialize(result);
+  };
+  const auto open = [apply, upstream = from.open, seed = next_seed()](std::uint64_t pass) -> Next {
+    return [apply, next = upstream(pass), pass_seed = derive_seed(seed, pass),
+            index = std::uint64_t{0}]() mutable -> std::optional<Batch> {
+      const std::optional<Batch> element = next();
+      if (!element) return std::nullopt;
+      return apply(*element, derive_seed(pass_seed, index++));
+    };
+  };
+  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+}
+
+Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const {
+  const OpScope scope("repeat", where);
+  const Source& from = state_->source;
+  if (count) require_non_negative("count", static_cast<double>(*count));
+  const std::int64_t passes = from.size == 0 ? 0 : count.value_or(unlimited);
+  std::optional<std::int64_t> size;
+  if (passes == 0) {
+    size = 0;
+  } else if (count && from.size && *count <= unlimited / *from.size) {
+    size = *count * *from.size;
+  }
+  const auto open = [passes, upstream = from.open](std::uint64_t pass) -> Next {
+    return [=, next = Next(), begun = std::int64_t{0}]() mutable {
+      std::optional<Batch> element = next ? next() : std::nullopt;
+      if (element || begun == passes) return element;
+      next = upstream(derive_seed(pass, begun++));
+      return next();
+    };
+  };
+  return DatasetAccess::wrap({open, size, from.batch_sizes});
+}
+
+Dataset Dataset::take(std::int64_t count, Location where) const {
+  const OpScope scope("take", where);
+  require_non_negative("count", static_cast<double>(count));
+  return DatasetAccess::wrap(part_of(state_->source, 0, count));
+}
+
+Dataset Dataset::skip(std::int64_t count, Location where) const {
+  const OpScope scope("skip", where);
+  require_non_negative("count", static_cast<double>(count));
+  return DatasetAccess::wrap(part_of(state_->source, count, unlimited));
+}
+
+}  // namespace candor

@@ -1,0 +1,125 @@
+// Trains an image classifier on CIFAR-10, and prints its accuracy on the test set.
+//
+// Read it from the top: two ways to define a model, the input pipeline, and then the training.
+
+#include <candor/candor.h>
+
+#include <CLI/CLI.hpp>
+#include <iomanip>
+#include <iostream>
+
+using namespace candor;
+
+namespace {
+
+struct Settings {
+  std::string data;
+  std::string dataset = "cifar10";
+  std::string model = "convnet";
+  std::int64_t epochs = 2;
+  std::int64_t batch_size = 128;
+  std::uint64_t seed = 0;
+  int threads = available_cores();
+  std::int64_t limit = 60'000;  // All of either data set.
+};
+
+constexpr int classes = 10;
+
+// Pixels stay uint8 until they reach the model, which maps 0..255 to -1..1.
+Layer pixels_to_floats() { return Rescaling(2.0 / 255, -1); }
+
+// A model is a layer too, so a small Sequential makes a reusable block.
+Sequential conv_bn(int filters, int size = 3, int strides = 1) {
+  return {Conv2D(filters, size, {.strides = strides, .padding = Padding::same, .use_bias = false}),
+          BatchNorm({.momentum = 0.9})};
+}
+
+// Layers in a row. Since it starts with an Input, each one is checked on the line that adds it.
+Model convnet(const Shape& image) {
+  Sequential model{Input(image), pixels_to_floats()};
+  for (const int filters : {32, 64, 128}) {
+    model.add(Sequential{conv_bn(filters), ReLU(), conv_bn(filters), ReLU(), MaxPool2D(2)});
+  }
+  model.add(Flatten());
+  model.add(Dense(classes, {.activation = "softmax"}));
+  return model;
+}
+
+// The functional style, for a graph with branches: call layers and ops on an Input, and give both
+// ends to Model.
+Model resnet20(const Shape& image) {
+  const Tensor input = Input(image);
+  Tensor x = relu(conv_bn(16)(pixels_to_floats()(input)));
+  for (const int filters : {16, 32, 64}) {
+    for (int block = 0; block < 3; ++block) {
+      const bool shrinks = x.shape()[-1] != filters;
+      const Tensor body = conv_bn(filters)(relu(conv_bn(filters, 3, shrinks ? 2 : 1)(x)));
+      const Tensor shortcut = shrinks ? conv_bn(filters, 1, 2)(x) : x;
+      x = relu(body + shortcut);
+    }
+  }
+  return {input, Dense(classes, {.activation = "softmax"})(GlobalAveragePool2D()(x))};
+}
+
+// Every epoch gets a new order and new random changes, prepared while the step before runs.
+Dataset training_batches(const Batch& images, const Settings& settings) {
+  // Shifting the images pays off only in runs that are long enough to overfit.
+  const bool shift = settings.epochs >= 10;
+  const auto augment = [shift](const Batch& batch) {
+    const Tensor flipped = random_flip(batch.x);
+    const Size2D size{flipped.shape()[1], flipped.shape()[2]};
+    return Batch{shift ? random_crop(flipped, size, {.padding = 4}) : flipped, batch.y};
+  };
+  return Dataset(images).take(settings.limit).shuffle().batch(settings.batch_size).map(augment).prefetch();
+}
+
+void train(const Settings& settings) {
+  set_seed(settings.seed);
+  set_num_threads(settings.threads);
+
+  const LabelledImages data =
+      settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
+  const Dataset batches = training_batches(data.train, settings);
+
+  const Shape image = data.train.x.shape().without(0);
+  const Model model = settings.model == "convnet" ? convnet(image) : resnet20(image);
+  model.summary();
+
+  const std::int64_t steps = settings.epochs * batches.size().value_or(0);
+  model.compile({.optimizer = Adam({.learning_rate = OneCycle(0.003, steps)}),
+                 .loss = "sparse_categorical_crossentropy",
+                 .metrics = {"accuracy"}});
+  model.fit(batches, {.epochs = settings.epochs});
+
+  const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
+  std::cout << "test_accuracy=" << std::fixed << std::setprecision(4) << test["accuracy"] << '\n';
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Settings settings;
+  CLI::App app("Trains an image classifier, and prints its accuracy on the test set.");
+  const CLI::Range positive(1, 1'000'000'000, "N");
+  app.option_defaults()->always_capture_default()->take_last();
+  app.add_option("--data", settings.data, "The folder of the data set's files, plain or gzipped")
+      ->type_name("DIR")
+      ->envname("CANDOR_DATA")
+      ->required();
+  app.add_option("--dataset", settings.dataset, "What the folder holds")
+      ->check(CLI::IsMember({"cifar10", "fashion-mnist"}));
+  app.add_option("--model", settings.model, "The network")->check(CLI::IsMember({"convnet", "resnet20"}));
+  app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
+  app.add_option("--batch-size", settings.batch_size, "Images in each step")->check(positive);
+  app.add_option("--seed", settings.seed, "One seed and thread count give one result");
+  app.add_option("--threads", settings.threads, "Threads to compute on")->check(positive);
+  app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);
+  CLI11_PARSE(app, argc, argv);
+
+  train(settings);
+  return 0;
+} catch (const std::exception& error) {
+  // A candor::Error says what is wrong, on which line, and how to fix it.
+  std::cerr << error.what() << '\n';
+  return 1;
+}

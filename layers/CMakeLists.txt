@@ -1,0 +1,21 @@
+candor_component(layers USES core SOURCES
+  built_in.cpp
+  chain.cpp
+  functional.cpp
+  initializers.cpp
+  input.cpp
+  invoke.cpp
+  layer.cpp
+  layer_base.cpp
+  layer_state.cpp
+  module.cpp
+  regularizers.cpp
+  kinds/activation.cpp
+  kinds/convolution.cpp
+  kinds/dense.cpp
+  kinds/dropout.cpp
+  kinds/lambda.cpp
+  kinds/merging.cpp
+  kinds/normalization.cpp
+  kinds/pooling.cpp
+  kinds/reshaping.cpp)

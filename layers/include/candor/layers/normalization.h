@@ -1,0 +1,34 @@
+#pragma once
+
+#include "candor/layer.h"
+
+namespace candor {
+
+struct BatchNormOptions {
+  /// moving = momentum * moving + (1 - momentum) * batch. PyTorch's momentum is 1 minus this.
+  double momentum = 0.99;
+  double epsilon = 1e-3;
+  bool center = true;
+  bool scale = true;
+  Initializer beta_initializer = Zeros();
+  Initializer gamma_initializer = Ones();
+  Regularizer beta_regularizer{};
+  Regularizer gamma_regularizer{};
+  bool trainable = true;
+  std::string name{};
+};
+
+/// Normalizes each channel (the last axis): by the batch's statistics in training, and by their
+/// moving averages in inference or when frozen. Weights: gamma, beta, moving_mean, moving_variance.
+struct BatchNorm : Layer {
+  explicit BatchNorm(const BatchNormOptions& options = {}, Location where = Location::current());
+};
+using BatchNormalization = BatchNorm;
+
+/// x * scale + offset, in float32.
+struct Rescaling : Layer {
+  explicit Rescaling(double scale, double offset = 0, const LayerOptions& options = {},
+                     Location where = Location::current());
+};
+
+}  // namespace candor

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "candor/context.h"
+#include "candor/initializers.h"
+#include "candor/regularizers.h"
+#include "candor/tensor.h"
+#include "candor/variable.h"
+
+namespace candor {
+
+namespace detail {
+struct LayerState;
+struct LayerAccess;
+}  // namespace detail
+
+/// The name and the weights that every layer, module and model has. The weights include those of
+/// the layers inside it, each once. They exist from the first call on.
+class LayerBase {
+ public:
+  const std::string& name() const;
+  bool built() const;
+
+  bool trainable() const;
+  /// Freezes or unfreezes this layer and all inside it. A frozen BatchNorm uses its stored
+  /// statistics and leaves them unchanged.
+  void set_trainable(bool trainable) const;
+
+  std::vector<Variable> variables() const;
+  std::vector<Variable> trainable_variables() const;
+  std::vector<Variable> non_trainable_variables() const;
+  std::int64_t count_params() const;
+
+  /// The values of variables(). Setting them changes nothing unless all fit.
+  std::vector<Tensor> get_weights() const;
+  void set_weights(const std::vector<Tensor>& values, Location where = Location::current()) const;
+
+  /// The sum of the penalties on the trainable weights. fit adds it to the loss; a hand-written
+  /// step has to.
+  Tensor regularization_loss(Location where = Location::current()) const;
+
+ protected:
+  explicit LayerBase(std::shared_ptr<detail::LayerState> state) : state_(std::move(state)) {}
+  LayerBase(const LayerBase&) = default;
+  LayerBase(LayerBase&&) = default;
+  LayerBase& operator=(const LayerBase&) = default;
+  LayerBase& operator=(LayerBase&&) = default;
+  ~LayerBase() = default;
+
+ private:
+  friend struct detail::LayerAccess;
+  std::shared_ptr<detail::LayerState> state_;
+};
+
+struct WeightOptions {
+  Initializer initializer = GlorotUniform();
+  bool trainable = true;
+  Regularizer regularizer{};
+};
+
+/// What Module and MultiModule share. It can be moved but not copied; to share one, wrap it in a
+/// Layer or a Model.
+class ModuleBase : public LayerBase {
+ public:
+  ModuleBase(const ModuleBase&) = delete;
+  ModuleBase& operator=(const ModuleBase&) = delete;
+  ModuleBase(ModuleBase&&) = default;
+  ModuleBase& operator=(ModuleBase&&) = default;
+  virtual ~ModuleBase() = default;
+
+  /// Builds on the first use, and then runs call.
+  Tensors operator()(const Tensors& inputs, const Context& ctx, Location where = Location::current());
+  Tensors operator()(const Tensors& inputs, Location where = Location::current());
+
+ protected:
+  ModuleBase();
+
+  /// Makes a layer, a module or a variable part of this one, and returns it to be kept in a member.
+  template <class T>
+  T add(const std::string& name, T part, Location where = Location::current()) {
+    if constexpr (std::is_base_of_v<LayerBase, T> || std::is_same_v<T, Variable>) {
+      adopt(name, part, where);
+    } else if constexpr (std::is_base_of_v<Tensor, T>) {
+      static_assert(decoy::never<T>,
+                    "an Input is a tensor, not a layer: leave it out, since call receives the data");
+    } else {
+      static_assert(decoy::never<T>, "add takes a layer, a Module or a Variable");
+    }
+    return part;
+  }
+
+  /// Makes a weight of this layer. Call it from build.
+  Variable add_weight(const std::string& name, const Shape& shape, const WeightOptions& options = {},
+                      Location where = Location::current());
+
+ private:
+  friend struct detail::LayerAccess;
+
+  virtual void build_group(const std::vector<Shape>& inputs) = 0;
+  virtual Tensors call_group(const Tensors& inputs, const Context& ctx) = 0;
+
+  void adopt(const std::string& name, const LayerBase& layer, Location where);
+  void adopt(const std::string& name, const ModuleBase& module, Location where);
+  void adopt(const std::string& name, const Variable& variable, Location where);
+};
+
+/// The base of your own layers and models:
+///
+///     struct Mlp : Module {
+///       Dense hidden = add("hidden", Dense(32, {.activation = "relu"}));
+///       Dense out = add("out", Dense(10));
+///       Tensor call(const Tensor& x, const Context& ctx) override {
+///         return out(hidden(x, ctx), ctx);
+///       }
+///     };
+class Module : public ModuleBase {
+ protected:
+  /// Runs once, before the first call, to make weights whose sizes depend on the input.
+  virtual void build(const Shape& /*input*/) {}
+  /// Runs on every step, so it can branch, loop and print.
+  virtual Tensor call(const Tensor& input, const Context& ctx) = 0;
+
+ private:
+  void build_group(const std::vector<Shape>& inputs) final;
+  Tensors call_group(const Tensors& inputs, const Context& ctx) final;
+};
+
+/// A Module with several inputs or outputs.
+class MultiModule : public ModuleBase {
+ protected:
+  virtual void build(const std::vector<Shape>& /*inputs*/) {}
+  virtual Tensors call(const Tensors& inputs, const Context& ctx) = 0;
+
+ private:
+  void build_group(const std::vector<Shape>& inputs) final;
+  Tensors call_group(const Tensors& inputs, const Context& ctx) final;
+};
+
+}  // namespace candor

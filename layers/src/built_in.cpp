@@ -1,0 +1,47 @@
+#include "built_in.h"
+
+#include "diagnostics/report.h"
+
+namespace candor::detail {
+namespace {
+
+template <class Base, class Values>
+class Stateless final : public BuiltIn<Base> {
+ public:
+  Stateless(const char* kind, const std::string& name, Location where,
+            std::function<Values(const Values&)> function)
+      : BuiltIn<Base>(kind, name, where), function_(std::move(function)) {}
+
+ private:
+  Values call(const Values& inputs, const Context& /*ctx*/) override { return function_(inputs); }
+
+  std::function<Values(const Values&)> function_;
+};
+
+}  // namespace
+
+std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name, Location where,
+                                           std::function<Tensor(const Tensor&)> function) {
+  return std::make_shared<Stateless<Module, Tensor>>(kind, name, where, std::move(function));
+}
+
+std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name, Location where,
+                                                 std::function<Tensors(const Tensors&)> function) {
+  return std::make_shared<Stateless<MultiModule, Tensors>>(kind, name, where, std::move(function));
+}
+
+void require_features(const Shape& input, std::optional<std::int64_t> expected) {
+  if (input.rank() < 2) {
+    fail({.code = "input-shape",
+          .message = fmt::format("the input must be (batch, ..., features), but it is {}", input),
+          .fix = "for one feature use expand_dims(x, -1); for one example use expand_dims(x, 0)"});
+  }
+  if (expected && input[-1] != *expected) {
+    fail({.code = "input-shape",
+          .message = fmt::format("the input is {}, but the layer was built for a last axis of {}", input,
+                                 *expected),
+          .fix = "a layer's weights are sized by its first input; use another layer for this one"});
+  }
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,44 @@
+#include "chain.h"
+
+#include "candor/ops/elementwise.h"
+#include "diagnostics/report.h"
+
+namespace candor::detail {
+
+void Chain::start(const Input& input) {
+  if (!layers_.empty() || !end_.empty()) {
+    fail({.code = "invalid-model",
+          .message = "an Input can only be the first entry of a Sequential",
+          .fix = "move it to the front; for several inputs, use a functional Model"});
+  }
+  end_ = input;
+  input_dtype_ = input.dtype();
+  state().input_shapes = state().output_shapes = {input.shape()};
+}
+
+void Chain::append(const Layer& layer) {
+  // Adopted first, so that an error in its call gives its numbered name.
+  LayerState& child = LayerAccess::state(layer);
+  const std::size_t children = state().children.size();
+  state().adopt(child);
+  std::vector<Shape> shapes;
+  if (!end_.empty()) {
+    try {
+      end_ = layer(end_);
+    } catch (...) {
+      if (state().children.size() > children) state().disown_last();
+      throw;
+    }
+    for (const Tensor& output : end_) shapes.push_back(output.shape());
+  }
+  state().output_shapes = std::move(shapes);
+  layers_.push_back(layer);
+}
+
+Tensors Chain::call(const Tensors& inputs, const Context& ctx) {
+  Tensors values = end_.empty() ? inputs : Tensors(cast(inputs, input_dtype_));
+  for (const Layer& layer : layers_) values = layer(values, ctx);
+  return values;
+}
+
+}  // namespace candor::detail

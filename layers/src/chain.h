@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "built_in.h"
+
+namespace candor::detail {
+
+/// The module inside a Sequential: layers that each take the last one's result.
+class Chain final : public BuiltIn<MultiModule> {
+ public:
+  explicit Chain(Location where) : BuiltIn("Sequential", {}, where) {}
+
+  /// From here on, each layer is built and checked as it is appended.
+  void start(const Input& input);
+  void append(const Layer& layer);
+
+ private:
+  Tensors call(const Tensors& inputs, const Context& ctx) override;
+
+  std::vector<Layer> layers_;
+  Tensors end_;  ///< What the layers so far make of the Input, if there is one.
+  DType input_dtype_ = DType::float32;
+};
+
+}  // namespace candor::detail

@@ -1,0 +1,176 @@
+#include "functional.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "built_in.h"
+#include "candor/ops/elementwise.h"
+#include "diagnostics/report.h"
+#include "graph/replay.h"
+#include "layer_call.h"
+#include "tensor_data.h"
+#include "variable_state.h"
+
+namespace candor::detail {
+namespace {
+
+/// What a node is made from, as far as the model is concerned: a layer's insides are its own affair.
+std::span<const NodePtr> sources_of(const Node& node) {
+  if (node.variable != nullptr) return {};
+  return std::span(node.inputs).subspan(layer_result_of(node) != nullptr ? 1 : 0);
+}
+
+/// The nodes after `inputs` that `outputs` need, in the order in which they were recorded.
+std::vector<NodePtr> nodes_between(const Tensors& inputs, const Tensors& outputs) {
+  std::unordered_set<const Node*> seen;
+  for (const Tensor& input : inputs) seen.insert(node_of(input).get());
+  std::vector<NodePtr> nodes;
+  const auto discover = [&](const NodePtr& node) {
+    if (seen.insert(node.get()).second) nodes.push_back(node);
+  };
+  std::ranges::for_each(nodes_in(outputs), discover);
+  for (std::size_t next = 0; next < nodes.size();) {
+    std::ranges::for_each(sources_of(*nodes[next++]), discover);
+  }
+  std::ranges::sort(nodes, {}, &Node::serial);
+  return nodes;
+}
+
+void check_ends(const Tensors& inputs, const Tensors& outputs) {
+  const auto reject = [](std::string message) {
+    fail({.code = "invalid-model",
+          .message = std::move(message),
+          .fix = "start from Input({...}), pass that through layers, and give Model both ends: "
+                 "Model(input, output)"});
+  };
+  if (inputs.empty() || outputs.empty()) reject("a functional model needs an input and an output");
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Node& node = *node_of(inputs[i]);
+    if (!node.symbolic || node.shape.rank() == 0 || node.shape[0] != Shape::batch) {
+      reject(fmt::format("input {} of the model does not come from an Input", i));
+    }
+    if (std::ranges::count(inputs, node_of(inputs[i]), node_of) > 1) {
+      reject(fmt::format("input {} of the model is listed twice", i));
+    }
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!node_of(outputs[i])->symbolic) {
+      reject(fmt::format("output {} of the model does not come from an Input", i));
+    }
+  }
+}
+
+class Functional final : public BuiltIn<MultiModule> {
+ public:
+  Functional(const Tensors& inputs, const Tensors& outputs, Location where)
+      : BuiltIn("Functional", {}, where) {
+    check_ends(inputs, outputs);
+    Slots slots;
+    for (const Tensor& input : inputs) {
+      slots[node_of(input).get()] = slot_count_++;
+      input_dtypes_.push_back(input.dtype());
+      state().input_shapes.push_back(input.shape());
+    }
+    for (const NodePtr& node : nodes_between(inputs, outputs)) capture(node, slots);
+    for (const Tensor& output : outputs) {
+      outputs_.push_back(slots.at(node_of(output).get()));
+      state().output_shapes.push_back(output.shape());
+    }
+  }
+
+ private:
+  /// The first of the slots that hold each node's or call's results. Constants have none until used.
+  using Slots = std::unordered_map<const void*, std::size_t>;
+
+  struct Operation {
+    std::variant<Tensor, Variable, NodePtr, std::shared_ptr<const LayerCall>> what;
+    std::vector<std::size_t> inputs;
+  };
+
+  std::size_t append(Operation operation, std::size_t results = 1) {
+    operations_.push_back(std::move(operation));
+    return std::exchange(slot_count_, slot_count_ + results);
+  }
+
+  std::vector<std::size_t> slots_of(std::span<const NodePtr> nodes, Slots& slots) {
+    std::vector<std::size_t> found;
+    for (const NodePtr& node : nodes) {
+      const auto slot = slots.find(node.get());
+      found.push_back(slot != slots.end() ? slot->second : append({materialize(tensor_of(node))[0], {}}));
+    }
+    return found;
+  }
+
+  void capture(const NodePtr& node, Slots& slots) {
+    const std::span<const NodePtr> sources = sources_of(*node);
+    const auto varies = [&](const NodePtr& source) { return slots.contains(source.get()); };
+    if (const LayerResult* result = layer_result_of(*node)) {
+      const LayerCall& call = *result->call;
+      if (!slots.contains(&call)) {
+        state().adopt(LayerAccess::state(call.layer));
+        slots[&call] = append({result->call, slots_of(sources, slots)}, call.outputs);
+      }
+      slots[node.get()] = slots[&call] + result->index;
+    } else if (const auto variable = node->variable ? node->variable->state.lock() : nullptr) {
+      if (variable->owner == nullptr) add(variable->name, VariableAccess::wrap(variable));
+      slots[node.get()] = append({VariableAccess::wrap(variable), {}});
+    } else if (node->symbolic && node->op() == Op::leaf) {
+      fail({.code = "invalid-model",
+            .message = fmt::format("the outputs depend on {}, which is not among the model's inputs",
+                                   describe_maker(*node)),
+            .fix = "list every Input, as in Model({a, b}, output)"});
+    } else if (node->symbolic || std::ranges::any_of(sources, varies)) {
+      check_replayable(*node);
+      slots[node.get()] = append({node, slots_of(sources, slots)});
+    }
+  }
+
+  Tensors call(const Tensors& inputs, const Context& ctx) override {
+    std::vector<Tensor> values;
+    values.reserve(slot_count_);
+    for (const Tensor& input : inputs) values.push_back(cast(input, input_dtypes_[values.size()]));
+    const auto pick = [&](const std::vector<std::size_t>& slots) {
+      Tensors picked;
+      for (const std::size_t slot : slots) picked.push_back(values[slot]);
+      return picked;
+    };
+    for (const auto& [what, slots] : operations_) {
+      if (const auto* made = std::get_if<std::shared_ptr<const LayerCall>>(&what)) {
+        const Tensors results = call_again(**made, pick(slots), ctx);
+        values.insert(values.end(), results.begin(), results.end());
+      } else if (const auto* node = std::get_if<NodePtr>(&what)) {
+        values.push_back(replay(**node, nodes_in(pick(slots)), inputs[0].shape()[0]));
+      } else if (const auto* variable = std::get_if<Variable>(&what)) {
+        values.push_back(variable->value());
+      } else {
+        values.push_back(std::get<Tensor>(what));
+      }
+    }
+    return pick(outputs_);
+  }
+
+  static Tensors call_again(const LayerCall& made, const Tensors& inputs, const Context& ctx) {
+    Tensors results = made.layer(inputs, made.pinned.value_or(ctx));
+    if (results.size() != made.outputs) {
+      fail({.code = "invalid-model",
+            .message = fmt::format("'{}' returned {} when the model was made, but now returns {}",
+                                   made.layer.name(), count_of(made.outputs, "tensor"), results.size()),
+            .fix = "return the same number of tensors from every call"});
+    }
+    return results;
+  }
+
+  std::vector<DType> input_dtypes_;
+  std::vector<Operation> operations_;
+  std::vector<std::size_t> outputs_;
+  std::size_t slot_count_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<ModuleBase> make_functional(const Tensors& inputs, const Tensors& outputs, Location where) {
+  const OpScope scope("Model", where);
+  return std::make_shared<Functional>(inputs, outputs, where);
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,67 @@
+#include "candor/initializers.h"
+
+#include <cmath>
+
+#include "candor/ops/array.h"
+#include "diagnostics/report.h"
+
+namespace candor {
+namespace {
+
+enum class Fan { in, average };
+
+/// The variance that keeps a signal's size from layer to layer, times `scale`.
+double variance_for(const Shape& shape, double scale, Fan fan) {
+  auto in = static_cast<double>(shape.elements());
+  double out = in;
+  if (shape.rank() >= 2) {
+    in = static_cast<double>(shape.without(-1).elements());
+    out = static_cast<double>(shape.without(-2).elements());
+  }
+  return scale / std::max(1.0, fan == Fan::in ? in : (in + out) / 2);
+}
+
+auto uniform(double scale, Fan fan, Seed seed) {
+  return [=](const Shape& shape) {
+    const double limit = std::sqrt(3 * variance_for(shape, scale, fan));
+    return random_uniform(shape, {-limit, limit, seed});
+  };
+}
+
+auto normal(double scale, Fan fan, Seed seed) {
+  return [=](const Shape& shape) {
+    constexpr double deviation_after_truncation = 0.87962566103423978;
+    const double deviation = std::sqrt(variance_for(shape, scale, fan));
+    return truncated_normal(shape, {0, deviation / deviation_after_truncation, seed});
+  };
+}
+
+Initializer named(const char* name, Location where) {
+  const detail::OpScope scope("Initializer", where);
+  struct Entry {
+    std::string_view name;
+    Initializer initializer;
+  };
+  const std::array<Entry, 6> table{{{"zeros", Zeros()},
+                                    {"ones", Ones()},
+                                    {"glorot_uniform", GlorotUniform()},
+                                    {"glorot_normal", GlorotNormal()},
+                                    {"he_uniform", HeUniform()},
+                                    {"he_normal", HeNormal()}}};
+  return detail::find_by_name("initializer", name, table).initializer;
+}
+
+}  // namespace
+
+Initializer::Initializer(const char* name, Location where) : Initializer(named(name, where)) {}
+
+Zeros::Zeros() : Initializer(Constant(0)) {}
+Ones::Ones() : Initializer(Constant(1)) {}
+Constant::Constant(double value) : Initializer([=](const Shape& shape) { return full(shape, value); }) {}
+
+GlorotUniform::GlorotUniform(Seed seed) : Initializer(uniform(1, Fan::average, seed)) {}
+GlorotNormal::GlorotNormal(Seed seed) : Initializer(normal(1, Fan::average, seed)) {}
+HeUniform::HeUniform(Seed seed) : Initializer(uniform(2, Fan::in, seed)) {}
+HeNormal::HeNormal(Seed seed) : Initializer(normal(2, Fan::in, seed)) {}
+
+}  // namespace candor

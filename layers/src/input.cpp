@@ -1,0 +1,66 @@
+#include "candor/layer.h"
+#include "diagnostics/report.h"
+#include "graph/node.h"
+#include "invoke.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+Tensor make_input(const Shape& shape, const InputOptions& options, Location where) {
+  const OpScope scope("Input", where);
+  for (const std::int64_t size : shape) require_positive("each size of an Input", static_cast<double>(size));
+  const Shape batched = shape.inserted(0, Shape::batch);
+  check_sizes(batched);
+  NodePtr node = make_leaf(batched, options.dtype, nullptr);
+  node->layer = std::make_shared<const Origin>(
+      Origin{options.name.empty() ? "input" : options.name, where, nullptr});
+  return tensor_of(std::move(node));
+}
+
+std::string suggest(const Shape& expected, const Shape& given) {
+  const Shape example = expected.without(0);
+  if (given == example) return "the batch axis is missing; add it with expand_dims(x, 0)";
+  if (given.rank() > 0) {
+    const Shape row = given.without(0);
+    if (example.rank() > 0 && example[-1] == 1 && row == example.without(-1)) {
+      return "the last axis is missing; add it with expand_dims(x, -1)";
+    }
+    if (example.rank() == 3 && row == Shape{example[2], example[0], example[1]}) {
+      return "the data is channels-first; move the channels with transpose(x, {0, 2, 3, 1})";
+    }
+  }
+  return fmt::format("give data of shape {}, or change the model's Input", expected);
+}
+
+}  // namespace
+
+Input::Input(const Shape& shape, const InputOptions& options, Location where)
+    : Tensor(make_input(shape, options, where)) {}
+
+void detail::check_input_shapes(const std::vector<Shape>& expected, const Tensors& inputs) {
+  if (inputs.size() != expected.size()) {
+    fail({.code = "input-count",
+          .message = fmt::format("the model takes {}, but was given {}",
+                                 count_of(expected.size(), "input"), inputs.size()),
+          .fix = "give one tensor for each Input, in braces and in their order"});
+  }
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const Shape& given = inputs[i].shape();
+    if (given.rank() == 0 || given.with(0, Shape::batch) != expected[i]) {
+      fail({.code = "input-shape",
+            .message = fmt::format("the model takes {}{}, but was given {}", expected[i],
+                                   expected.size() > 1 ? fmt::format(" as input {}", i) : "", given),
+            .fix = suggest(expected[i], given)});
+    }
+    if (given[0] != inputs[0].shape()[0]) {
+      fail({.code = "row-count",
+            .message = fmt::format("input 0 has {} rows, but input {} has {}", inputs[0].shape()[0], i, given[0]),
+            .fix = "give each input the same examples"});
+    }
+  }
+}
+
+}  // namespace candor

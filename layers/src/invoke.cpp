@@ -1,0 +1,89 @@
+#include "invoke.h"
+
+#include "context_access.h"
+#include "diagnostics/report.h"
+#include "graph/node.h"
+#include "layer_state.h"
+
+namespace candor::detail {
+namespace {
+
+/// The layer whose call is running on this thread; null in a build.
+constinit thread_local const LayerState* caller = nullptr;
+
+class CallerScope {
+ public:
+  explicit CallerScope(const LayerState* layer) : outer_(std::exchange(caller, layer)) {}
+  CallerScope(const CallerScope&) = delete;
+  CallerScope& operator=(const CallerScope&) = delete;
+  ~CallerScope() { caller = outer_; }
+
+ private:
+  const LayerState* outer_;
+};
+
+std::vector<Shape> shapes_of(const Tensors& tensors) {
+  std::vector<Shape> shapes;
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  return shapes;
+}
+
+void build(ModuleBase& module, LayerState& state, const Tensors& inputs) {
+  Site site = current_site;
+  site.in_call = false;
+  const SiteScope scope(site);
+  const CallerScope no_caller(nullptr);
+  const std::size_t weights = state.weights.size();
+  const std::size_t children = state.children.size();
+  try {
+    LayerAccess::build(module, shapes_of(inputs));
+  } catch (...) {
+    state.weights.resize(weights);  // A later call starts afresh.
+    while (state.children.size() > children) state.disown_last();
+    throw;
+  }
+  state.built = true;
+}
+
+/// A layer that runs inside a model without being part of it would never be trained.
+void check_owned(const ModuleBase& module, const LayerState& state) {
+  const LayerState* model = caller;
+  if (model == nullptr || state.is_inside(*model) || module.trainable_variables().empty()) return;
+  fail({.code = "unowned-layer",
+        .message = fmt::format("{} runs inside '{}', which does not own it, so it would never be "
+                               "trained", describe(*state.origin), model->origin->name),
+        .fix = fmt::format("make it once, as a member: {} layer = add(\"name\", {}(...));", state.kind,
+                           state.kind)});
+}
+
+}  // namespace
+
+CalleeScope::CalleeScope(const ModuleBase& module) {
+  if (!LayerAccess::state(module).built_in) user_code_.emplace();
+}
+
+Tensors invoke(ModuleBase& module, const Tensors& inputs, const Context* ctx, Location where) {
+  Site site = site_at(where);
+  const SiteScope at_call(site);
+  LayerState& state = identified(module, where);
+  site.op = nullptr;
+  site.layer = &state.shared_origin;
+  site.in_call = true;
+  const SiteScope in_layer(site);
+
+  if (inputs.empty()) reject_undefined_tensor();
+  if (!state.input_shapes.empty()) check_input_shapes(state.input_shapes, inputs);
+  if (!state.built) build(module, state, inputs);
+  Tensors outputs;
+  {
+    // The outermost model is the one that is trained, so it is the one that has to own each layer.
+    const CallerScope scope(caller != nullptr ? caller : &state);
+    outputs = LayerAccess::call(module, inputs, ctx != nullptr ? *ctx : ContextAccess::omitted());
+  }
+  if (outputs.empty()) reject_undefined_tensor();
+  check_owned(module, state);
+  if (state.output_shapes.empty()) state.output_shapes = shapes_of(outputs);
+  return outputs;
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,70 @@
+#include "candor/layers/activation.h"
+
+#include "built_in.h"
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+struct NamedActivation {
+  std::string_view name;
+  Tensor (*function)(const Tensor&);
+};
+
+constexpr auto activations = std::to_array<NamedActivation>({
+    {"linear", [](const Tensor& x) { return x; }},
+    {"relu", [](const Tensor& x) { return relu(x); }},
+    {"leaky_relu", [](const Tensor& x) { return leaky_relu(x); }},
+    {"elu", [](const Tensor& x) { return elu(x); }},
+    {"selu", [](const Tensor& x) { return selu(x); }},
+    {"gelu", [](const Tensor& x) { return gelu(x); }},
+    {"silu", [](const Tensor& x) { return silu(x); }},
+    {"swish", [](const Tensor& x) { return silu(x); }},
+    {"softplus", [](const Tensor& x) { return softplus(x); }},
+    {"sigmoid", [](const Tensor& x) { return sigmoid(x); }},
+    {"tanh", [](const Tensor& x) { return tanh(x); }},
+    {"softmax", [](const Tensor& x) { return softmax(x); }},
+    {"log_softmax", [](const Tensor& x) { return log_softmax(x); }},
+});
+
+}  // namespace
+
+ActivationFunction::ActivationFunction(const char* name, Location where) {
+  const OpScope scope("Activation", where);
+  function_ = find_by_name("activation", name, activations).function;
+}
+
+ActivationFunction::ActivationFunction(Tensor (*op)(const Tensor&, Location))
+    : function_([op](const Tensor& x) { return op(x, Location::current()); }) {}
+
+Tensor ActivationFunction::operator()(const Tensor& x) const {
+  if (!is_users_) return function_ ? function_(x) : x;
+  const UserCodeScope user_code;
+  return function_(x);
+}
+
+Activation::Activation(const ActivationFunction& activation, const LayerOptions& options, Location where)
+    : Layer(make_stateless("Activation", options.name, where, activation)) {}
+
+ReLU::ReLU(const LayerOptions& options, Location where)
+    : Layer(make_stateless("ReLU", options.name, where, [](const Tensor& x) { return relu(x); })) {}
+
+LeakyReLU::LeakyReLU(double negative_slope, const LayerOptions& options, Location where)
+    : Layer(make_stateless("LeakyReLU", options.name, where,
+                           [=](const Tensor& x) { return leaky_relu(x, negative_slope); })) {
+  const OpScope scope("LeakyReLU", where);
+  require_non_negative("negative_slope", negative_slope);
+}
+
+ELU::ELU(double alpha, const LayerOptions& options, Location where)
+    : Layer(make_stateless("ELU", options.name, where, [=](const Tensor& x) { return elu(x, alpha); })) {}
+
+Softmax::Softmax(int axis, const LayerOptions& options, Location where)
+    : Layer(make_stateless("Softmax", options.name, where,
+                           [=](const Tensor& x) { return softmax(x, axis); })) {}
+
+}  // namespace candor

@@ -1,0 +1,36 @@
+#include "candor/layers/dropout.h"
+
+#include "built_in.h"
+#include "diagnostics/report.h"
+#include "random/philox.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+class DropoutModule final : public BuiltIn<Module> {
+ public:
+  DropoutModule(double rate, const DropoutOptions& options, Location where)
+      : BuiltIn("Dropout", options.name, where), rate_(rate), seed_(options.seed) {
+    require_fraction("rate", rate);
+  }
+
+ private:
+  Tensor call(const Tensor& x, const Context& ctx) override {
+    if (!ctx.training()) return x;
+    return dropout(x, rate_, seed_ ? Seed(derive_seed(*seed_, draws_++)) : Seed());
+  }
+
+  double rate_;
+  Seed seed_;
+  std::uint64_t draws_ = 0;
+};
+
+}  // namespace
+
+Dropout::Dropout(double rate, const DropoutOptions& options, Location where)
+    : Layer(make_module<DropoutModule>("Dropout", where, rate, options)) {}
+
+}  // namespace candor

@@ -1,0 +1,43 @@
+#include "candor/layers/merging.h"
+
+#include "built_in.h"
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+template <class Combine>
+Tensors fold(const Tensors& inputs, Combine combine) {
+  Tensor result = inputs[0];
+  for (std::size_t i = 1; i < inputs.size(); ++i) {
+    // Broadcasting would line the batch axis up with some other axis.
+    if (inputs[i].rank() != result.rank()) {
+      fail({.code = "shape-mismatch",
+            .message = fmt::format("the inputs {} and {} have different numbers of axes",
+                                   inputs[0].shape(), inputs[i].shape()),
+            .fix = "give the shorter one axes of size 1 with Reshape"});
+    }
+    result = combine(result, inputs[i]);
+  }
+  return result;
+}
+
+}  // namespace
+
+Add::Add(const LayerOptions& options, Location where)
+    : Layer(make_stateless_multi("Add", options.name, where,
+                                 [](const Tensors& inputs) { return fold(inputs, std::plus()); })) {}
+
+Multiply::Multiply(const LayerOptions& options, Location where)
+    : Layer(make_stateless_multi("Multiply", options.name, where,
+                                 [](const Tensors& inputs) { return fold(inputs, std::multiplies()); })) {}
+
+Concatenate::Concatenate(int axis, const LayerOptions& options, Location where)
+    : Layer(make_stateless_multi("Concatenate", options.name, where,
+                                 [=](const Tensors& inputs) { return concat(inputs, axis); })) {}
+
+}  // namespace candor

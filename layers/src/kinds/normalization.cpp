@@ -1,0 +1,91 @@
+#include "candor/layers/normalization.h"
+
+#include <cmath>
+
+#include "built_in.h"
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+void check_momentum(double momentum) {
+  if (std::isnan(momentum) || momentum < 0 || momentum > 1) reject_argument("momentum", "from 0 to 1", momentum);
+  if (momentum == 0 || momentum >= 0.5) return;
+  warn({.code = "batch-norm-momentum",
+        .message = fmt::format("with momentum {:g}, BatchNorm remembers little more than the last batch", momentum),
+        .facts = {"moving = momentum * moving + (1 - momentum) * batch"},
+        .fix = fmt::format("if the value comes from PyTorch, write {:g}", 1 - momentum)});
+}
+
+class BatchNormModule final : public BuiltIn<Module> {
+ public:
+  BatchNormModule(const BatchNormOptions& options, Location where)
+      : BuiltIn("BatchNorm", options.name, where), options_(options) {
+    check_momentum(options.momentum);
+    require_positive("epsilon", options.epsilon);
+    set_trainable(options.trainable);
+  }
+
+ private:
+  void build(const Shape& input) override {
+    require_features(input);
+    const Shape channels{input[-1]};
+    if (options_.scale) {
+      gamma_ = add_weight("gamma", channels,
+                          {.initializer = options_.gamma_initializer, .regularizer = options_.gamma_regularizer});
+    }
+    if (options_.center) {
+      beta_ = add_weight("beta", channels,
+                         {.initializer = options_.beta_initializer, .regularizer = options_.beta_regularizer});
+    }
+    mean_ = add_weight("moving_mean", channels, {.initializer = Zeros(), .trainable = false});
+    variance_ = add_weight("moving_variance", channels, {.initializer = Ones(), .trainable = false});
+  }
+
+  Tensor call(const Tensor& x, const Context& ctx) override {
+    const Shape& channels = mean_.shape();
+    require_features(x.shape(), channels[0]);
+    const Tensor gamma = options_.scale ? gamma_.value() : ones(channels);
+    const Tensor beta = options_.center ? beta_.value() : zeros(channels);
+    if (!trainable() || !ctx.training()) {
+      return batch_norm(x, mean_, variance_, gamma, beta, options_.epsilon);
+    }
+    const Normalized batch = batch_norm_training(x, gamma, beta, options_.epsilon);
+    if (x.shape().elements() > 0) {
+      follow(mean_, batch.mean);
+      follow(variance_, batch.variance);
+    }
+    return batch.output;
+  }
+
+  void follow(const Variable& moving, const Tensor& latest) const {
+    moving.assign(moving * options_.momentum + latest * (1 - options_.momentum));
+  }
+
+  BatchNormOptions options_;
+  Variable gamma_;
+  Variable beta_;
+  Variable mean_;
+  Variable variance_;
+};
+
+}  // namespace
+
+BatchNorm::BatchNorm(const BatchNormOptions& options, Location where)
+    : Layer(make_module<BatchNormModule>("BatchNorm", where, options)) {}
+
+Rescaling::Rescaling(double scale, double offset, const LayerOptions& options, Location where)
+    : Layer(make_stateless("Rescaling", options.name, where,
+                           [=](const Tensor& x) { return x * scale + offset; })) {
+  if (scale != 0) return;
+  const OpScope scope("Rescaling", where);
+  fail({.code = "invalid-argument",
+        .message = "the scale is 0, which erases the input",
+        .fix = "in C++, 1 / 255 is 0: write 1.0 / 255"});
+}
+
+}  // namespace candor

@@ -1,0 +1,54 @@
+#include "candor/layer.h"
+
+#include "context_access.h"
+#include "invoke.h"
+#include "layer_call.h"
+#include "layer_state.h"
+#include "step.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+constexpr Primitive layer_result{Op::view};
+
+Tensors call(const Layer& layer, const Tensors& inputs, const Context* ctx, Location where) {
+  const auto is_symbolic = [](const Tensor& x) { return x.defined() && node_of(x)->symbolic; };
+  LayerAccess::state(layer);
+  ModuleBase& module = LayerAccess::module(layer);
+  if (std::ranges::none_of(inputs, is_symbolic)) return invoke(module, inputs, ctx, where);
+
+  const Step rehearsal;  // Whatever the layer assigns is dropped.
+  const Context context = ctx != nullptr ? *ctx : Context();
+  const Tensors results = invoke(module, inputs, &context, where);
+  const auto made = std::make_shared<const LayerCall>(
+      LayerCall{layer, ContextAccess::is_stated(context) ? std::optional(context) : std::nullopt,
+                results.size()});
+  const SiteScope site({.where = where, .layer = &LayerAccess::state(layer).shared_origin});
+  Tensors outputs;
+  for (const Tensor& result : results) {
+    std::vector<NodePtr> nodes = nodes_in(inputs);
+    nodes.insert(nodes.begin(), node_of(result));
+    outputs.push_back(record(layer_result, std::move(nodes), result.shape(), result.dtype(), {},
+                             std::make_shared<const LayerResult>(LayerResult{made, outputs.size()})));
+  }
+  return outputs;
+}
+
+}  // namespace
+
+const LayerResult* detail::layer_result_of(const Node& node) {
+  return node.primitive == &layer_result ? static_cast<const LayerResult*>(node.payload.get()) : nullptr;
+}
+
+Tensors Layer::operator()(const Tensors& inputs, const Context& ctx, Location where) const {
+  return call(*this, inputs, &ctx, where);
+}
+
+Tensors Layer::operator()(const Tensors& inputs, Location where) const {
+  return call(*this, inputs, nullptr, where);
+}
+
+}  // namespace candor

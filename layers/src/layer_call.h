@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "candor/layer.h"
+#include "graph/node.h"
+
+namespace candor::detail {
+
+/// A layer's call on tensors that come from an Input, kept so that a model can make it again.
+struct LayerCall {
+  Layer layer;
+  std::optional<Context> pinned;  ///< The mode, if the call stated one.
+  std::size_t outputs;
+};
+
+/// The payload of a node that stands for one result of such a call. The node's inputs are the
+/// result as the layer computed it, and then the layer's inputs.
+struct LayerResult {
+  std::shared_ptr<const LayerCall> call;
+  std::size_t index;
+};
+
+/// Null unless the node is one.
+const LayerResult* layer_result_of(const Node& node);
+
+}  // namespace candor::detail

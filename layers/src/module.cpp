@@ -1,0 +1,143 @@
+#include "candor/module.h"
+
+#include "candor/ops/elementwise.h"
+#include "diagnostics/report.h"
+#include "invoke.h"
+#include "layer_state.h"
+#include "variable_state.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// What a module makes anew in each call would be initialized anew too, and never learn.
+void check_still_growing(const LayerState& state, const std::string& name) {
+  if (state.output_shapes.empty()) return;
+  fail({.code = "made-in-call",
+        .message = fmt::format("'{}' was added to {} after its first call", name, describe(*state.origin)),
+        .fix = "make it once, as a member or in build, and use it in call"});
+}
+
+void own(LayerState& state, const Variable& variable, Regularizer regularizer) {
+  VariableState& weight = state_of(variable);
+  if (weight.owner == nullptr) weight.owner = state.origin;
+  state.weights.push_back({variable, std::move(regularizer), variable.trainable()});
+  if (!state.trainable) variable.set_trainable(false);
+}
+
+void require_one_input(std::size_t count) {
+  if (count == 1) return;
+  fail({.code = "input-count",
+        .message = fmt::format("this layer takes one input, but was given {}", count),
+        .fix = "merge them first, as with Concatenate; a layer of your own with several inputs "
+               "derives from MultiModule"});
+}
+
+/// A functional model keeps the layers that it was made from, which takes a handle.
+void check_not_functional(const ModuleBase& module, const Tensors& inputs, Location where) {
+  const auto is_symbolic = [](const Tensor& x) { return x.defined() && node_of(x)->symbolic; };
+  if (current_site.in_call || std::ranges::none_of(inputs, is_symbolic)) return;
+  const std::string& kind = identified(module, where).kind;
+  const SiteScope site(site_at(where));
+  fail({.code = "needs-a-layer",
+        .message = fmt::format("the module {} was called on an Input, but a model cannot keep it", kind),
+        .fix = fmt::format("wrap it in a handle first: Layer({}())(x)", kind)});
+}
+
+const LayerBase& require_module(const std::shared_ptr<ModuleBase>& module, Location where) {
+  const OpScope scope("Layer", where);
+  if (module == nullptr) {
+    fail({.code = "invalid-argument",
+          .message = "the pointer to the module is null",
+          .fix = "make the module with std::make_shared"});
+  }
+  identified(*module, where);
+  return *module;
+}
+
+}  // namespace
+
+ModuleBase::ModuleBase() : LayerBase(std::make_shared<LayerState>()) {}
+
+Tensors ModuleBase::operator()(const Tensors& inputs, const Context& ctx, Location where) {
+  check_not_functional(*this, inputs, where);
+  return invoke(*this, inputs, &ctx, where);
+}
+
+Tensors ModuleBase::operator()(const Tensors& inputs, Location where) {
+  check_not_functional(*this, inputs, where);
+  return invoke(*this, inputs, nullptr, where);
+}
+
+Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
+                                const WeightOptions& options, Location where) {
+  const OpScope scope("add_weight", where);
+  LayerState& state = LayerAccess::state(*this);
+  check_still_growing(state, name);
+  check_sizes(shape);
+  if (std::ranges::any_of(shape, is_batch_sized)) {
+    fail({.code = "invalid-shape",
+          .message = fmt::format("the weight '{}' would have shape {}, which depends on the batch", name, shape),
+          .fix = "leave out the input's first axis"});
+  }
+  const Tensor initial = options.initializer(shape);
+  if (initial.shape() != shape) {
+    fail({.code = "assign-shape",
+          .message = fmt::format("'{}' has shape {}, but its initializer returns {}", name, shape,
+                                 initial.shape()),
+          .fix = "return a tensor of the shape that the initializer is given"});
+  }
+  Variable variable(cast(initial, DType::float32), {.trainable = options.trainable, .name = name});
+  own(state, variable, options.regularizer);
+  return variable;
+}
+
+void ModuleBase::adopt(const std::string& name, const LayerBase& layer, Location where) {
+  const OpScope scope("add", where);
+  LayerState& state = LayerAccess::state(*this);
+  check_still_growing(state, name);
+  state.adopt(LayerAccess::state(layer), name);
+  if (!state.trainable) layer.set_trainable(false);
+}
+
+void ModuleBase::adopt(const std::string& name, const ModuleBase& module, Location where) {
+  identified(module, where);
+  adopt(name, static_cast<const LayerBase&>(module), where);
+}
+
+void ModuleBase::adopt(const std::string& name, const Variable& variable, Location where) {
+  const OpScope scope("add", where);
+  LayerState& state = LayerAccess::state(*this);
+  check_still_growing(state, name);
+  if (state_of(variable).owner == nullptr) state_of(variable).name = name;
+  own(state, variable, {});
+}
+
+void Module::build_group(const std::vector<Shape>& inputs) {
+  require_one_input(inputs.size());
+  const CalleeScope scope(*this);
+  build(inputs.front());
+}
+
+Tensors Module::call_group(const Tensors& inputs, const Context& ctx) {
+  require_one_input(inputs.size());
+  const CalleeScope scope(*this);
+  return call(inputs, ctx);
+}
+
+void MultiModule::build_group(const std::vector<Shape>& inputs) {
+  const CalleeScope scope(*this);
+  build(inputs);
+}
+
+Tensors MultiModule::call_group(const Tensors& inputs, const Context& ctx) {
+  const CalleeScope scope(*this);
+  return call(inputs, ctx);
+}
+
+Layer::Layer(std::shared_ptr<ModuleBase> module, Location where)
+    : LayerBase(require_module(module, where)), module_(std::move(module)) {}
+
+}  // namespace candor

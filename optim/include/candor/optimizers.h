@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "candor/autograd.h"
+#include "candor/context.h"
+#include "candor/decoy.h"
+#include "candor/schedules.h"
+
+// Every optimizer also takes these options:
+//
+//   weight_decay     Each step first takes weight_decay x learning rate of each weight away.
+//   clipnorm         Scales each gradient down to at most this norm.
+//   clipvalue        Limits each element of each gradient to this size.
+//   global_clipnorm  Scales all gradients down together to at most this norm.
+//
+// Only one of the three kinds of clipping can be set.
+
+namespace candor {
+
+namespace detail {
+struct OptimizerState;
+struct Recipe;
+}  // namespace detail
+
+/// A cheap handle to an optimizer. Copies share its moments and its step count.
+class Optimizer {
+ public:
+  /// "adam", "adamw", "sgd" or "adadelta", with its defaults.
+  Optimizer(const char* name, Location where = Location::current());
+  Optimizer(const std::string& name, Location where = Location::current())
+      : Optimizer(name.c_str(), where) {}
+
+  /// Updates the trainable variables among `gradients`, and ends the step: see end_step. If the loss
+  /// or any gradient is NaN or infinite, it throws and nothing changes.
+  void apply(Gradients gradients, const Context& ctx = {}, Location where = Location::current()) const;
+
+  /// The number of updates so far.
+  std::int64_t iterations() const;
+  /// The rate that the next update will use.
+  double learning_rate() const;
+  void set_learning_rate(Schedule learning_rate) const;
+
+ protected:
+  explicit Optimizer(detail::Recipe recipe);
+
+ private:
+  std::shared_ptr<detail::OptimizerState> state_;
+};
+
+struct SGDOptions {
+  Schedule learning_rate = 0.01;
+  decoy::Lr lr{};
+  double momentum = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+};
+
+struct SGD : Optimizer {
+  explicit SGD(const SGDOptions& options = {}, Location where = Location::current());
+};
+
+struct AdamOptions {
+  Schedule learning_rate = 1e-3;
+  decoy::Lr lr{};
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  bool amsgrad = false;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+};
+
+struct Adam : Optimizer {
+  explicit Adam(const AdamOptions& options = {}, Location where = Location::current());
+};
+
+struct AdamWOptions {
+  Schedule learning_rate = 1e-3;
+  decoy::Lr lr{};
+  double weight_decay = 0.004;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  bool amsgrad = false;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+};
+
+/// Adam, with weight decay on by default.
+struct AdamW : Optimizer {
+  explicit AdamW(const AdamWOptions& options = {}, Location where = Location::current());
+};
+
+struct AdadeltaOptions {
+  Schedule learning_rate = 1e-3;  ///< Keras's default. The paper's form has 1.
+  decoy::Lr lr{};
+  double rho = 0.95;
+  double epsilon = 1e-7;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+};
+
+struct Adadelta : Optimizer {
+  explicit Adadelta(const AdadeltaOptions& options = {}, Location where = Location::current());
+};
+
+}  // namespace candor

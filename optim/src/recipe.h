@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "candor/schedules.h"
+#include "candor/tensor.h"
+#include "clipping.h"
+
+namespace candor::detail {
+
+/// All that tells one optimizer from another.
+struct Recipe {
+  Schedule learning_rate;
+  double weight_decay;
+  Clipping clipping;
+
+  /// What is kept for each weight. Each starts as zeros.
+  std::vector<std::string> slots{};
+
+  /// Changes a weight and its slots, in element-wise ops.
+  std::function<void(Tensor& weight, std::span<Tensor> slots, const Tensor& gradient, const Tensor& rate)>
+      update{};
+
+  /// What the learning rate is multiplied by at each step, counted from 1.
+  std::function<double(double step)> correction = [](double) { return 1.0; };
+};
+
+}  // namespace candor::detail

@@ -1,0 +1,82 @@
+#include "candor/schedules.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "diagnostics/report.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// Half a cosine from `from` at step `begin` to `to` at step `end`, and flat beyond.
+double ease(double from, double to, double begin, double end, std::int64_t step) {
+  const auto now = static_cast<double>(step);
+  if (now >= end) return to;
+  const double progress = std::max(0.0, (now - begin) / (end - begin));
+  return to + (from - to) * (1 + std::cos(std::numbers::pi * progress)) / 2;
+}
+
+auto step_decay(double rate, std::int64_t step_size, double factor, Location where) {
+  const OpScope scope("StepDecay", where);
+  require_non_negative("initial_rate", rate);
+  require_positive("step_size", static_cast<double>(step_size));
+  require_positive("factor", factor);
+  return [=](std::int64_t step) {
+    const std::int64_t drops = step / step_size;
+    return rate * std::pow(factor, drops);
+  };
+}
+
+auto cosine_decay(double peak, std::int64_t decay_steps, CosineDecayOptions options, Location where) {
+  const OpScope scope("CosineDecay", where);
+  const auto warmup = static_cast<double>(options.warmup_steps);
+  const auto decay = static_cast<double>(decay_steps);
+  require_non_negative("peak_rate", peak);
+  require_positive("decay_steps", decay);
+  require_non_negative("alpha", options.alpha);
+  require_non_negative("warmup_steps", warmup);
+  return [=](std::int64_t step) {
+    if (step < options.warmup_steps) return peak * static_cast<double>(step) / warmup;
+    return ease(peak, peak * options.alpha, warmup, warmup + decay, step);
+  };
+}
+
+auto one_cycle(double peak, std::int64_t total_steps, OneCycleOptions options, Location where) {
+  const OpScope scope("OneCycle", where);
+  const auto total = static_cast<double>(total_steps);
+  require_non_negative("peak_rate", peak);
+  require_positive("total_steps", total);
+  require_fraction("warmup_fraction", options.warmup_fraction);
+  require_positive("initial_divisor", options.initial_divisor);
+  require_positive("final_divisor", options.final_divisor);
+  const double first = peak / options.initial_divisor;
+  const double top = std::max(0.0, options.warmup_fraction * total - 1);
+  return [=](std::int64_t step) {
+    if (static_cast<double>(step) <= top) return ease(first, peak, 0, top, step);
+    return ease(peak, first / options.final_divisor, top, total - 1, step);
+  };
+}
+
+}  // namespace
+
+std::function<double(std::int64_t)> Schedule::constant(double rate, Location where) {
+  const OpScope scope("Schedule", where);
+  require_non_negative("learning_rate", rate);
+  return [=](std::int64_t) { return rate; };
+}
+
+StepDecay::StepDecay(double initial_rate, std::int64_t step_size, double factor, Location where)
+    : Schedule(step_decay(initial_rate, step_size, factor, where)) {}
+
+CosineDecay::CosineDecay(double peak_rate, std::int64_t decay_steps, const CosineDecayOptions& options,
+                         Location where)
+    : Schedule(cosine_decay(peak_rate, decay_steps, options, where)) {}
+
+OneCycle::OneCycle(double peak_rate, std::int64_t total_steps, const OneCycleOptions& options, Location where)
+    : Schedule(one_cycle(peak_rate, total_steps, options, where)) {}
+
+}  // namespace candor

@@ -1,0 +1,15 @@
+#pragma once
+
+// All of Candor.
+
+#include "candor/augment.h"
+#include "candor/autograd.h"
+#include "candor/dataset.h"
+#include "candor/device.h"
+#include "candor/diagnostics.h"
+#include "candor/layers.h"
+#include "candor/model.h"
+#include "candor/ops.h"
+#include "candor/optimizers.h"
+#include "candor/readers.h"
+#include "candor/step.h"

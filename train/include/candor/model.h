@@ -1,0 +1,95 @@
+#pragma once
+
+#include <initializer_list>
+#include <iosfwd>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "candor/history.h"
+#include "candor/layer.h"
+#include "candor/training_options.h"
+
+namespace candor {
+
+namespace detail {
+struct Compiled;
+class Chain;
+}  // namespace detail
+
+/// A layer that can be trained. It is a cheap handle: copies share the weights and what compile set.
+class Model : public Layer {
+ public:
+  /// A functional model: the layers and ops that lead from the Inputs to the outputs.
+  Model(const Tensors& inputs, const Tensors& outputs, Location where = Location::current());
+
+  /// A subclassed model. It builds from the first data that it meets.
+  template <IsModule M>
+  explicit Model(M&& module, Location where = Location::current())
+      : Model(Layer(std::forward<M>(module), where)) {}
+  explicit Model(const Layer& layer);
+
+  /// Makes the weights, for examples of this shape, without any data.
+  void build(const Shape& example, Location where = Location::current()) const;
+
+  /// Prints each layer with its output's shape and its weight count, to std::cout by default.
+  void summary(Location where = Location::current()) const;
+  void summary(std::ostream& stream, Location where = Location::current()) const;
+
+  void compile(CompileOptions options, Location where = Location::current()) const;
+  const Optimizer& optimizer(Location where = Location::current()) const;
+
+  /// Trains. Before the first update it rehearses a step without computing it, scans the targets,
+  /// and throws one Error with every mistake that it has found.
+  History fit(const Tensors& x, const Tensors& y, const FitOptions& options = {},
+              Location where = Location::current()) const;
+  History fit(const Dataset& batches, const FitOptions& options = {},
+              Location where = Location::current()) const;
+
+  /// The loss and the metrics in inference mode, as means over all the examples.
+  Logs evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& options = {},
+                Location where = Location::current()) const;
+  Logs evaluate(const Dataset& batches, const EvaluateOptions& options = {},
+                Location where = Location::current()) const;
+
+  /// The outputs in inference mode, computed a batch at a time.
+  Tensors predict(const Tensors& x, const PredictOptions& options = {},
+                  Location where = Location::current()) const;
+  Tensors predict(const Dataset& batches, Location where = Location::current()) const;
+
+ private:
+  /// Fails if compile has not been called.
+  const detail::Compiled& compiled() const;
+
+  std::shared_ptr<std::shared_ptr<const detail::Compiled>> compiled_;
+};
+
+/// Layers in a row. If the first entry is an Input, each layer is built and checked as it is added.
+class Sequential : public Model {
+ public:
+  /// An Input, a layer or a Module.
+  class Entry {
+   public:
+    Entry(const Input& input, Location where = Location::current()) : part_(input), where_(where) {}
+    Entry(const Layer& layer, Location where = Location::current()) : part_(layer), where_(where) {}
+    template <IsModule M>
+    Entry(M&& module, Location where = Location::current())
+        : Entry(Layer(std::forward<M>(module), where), where) {}
+
+   private:
+    friend class Sequential;
+    std::variant<Input, Layer> part_;
+    Location where_;
+  };
+
+  Sequential(std::initializer_list<Entry> entries = {}, Location where = Location::current());
+
+  void add(const Entry& entry) const;
+
+ private:
+  explicit Sequential(const std::shared_ptr<detail::Chain>& chain);
+
+  std::shared_ptr<detail::Chain> chain_;
+};
+
+}  // namespace candor

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "candor/dataset.h"
+#include "candor/decoy.h"
+#include "candor/losses.h"
+#include "candor/metrics.h"
+#include "candor/optimizers.h"
+
+// Designated initializers must be written in the order of the fields, which is Keras's.
+
+namespace candor {
+
+/// One loss for every output, or in braces one for each.
+struct Losses {
+  Losses() = default;
+  Losses(const char* name, Location where = Location::current()) : each(1, Loss(name, where)) {}
+  template <class T>
+    requires(std::is_convertible_v<const T&, Loss> && !std::is_convertible_v<const T&, const char*>)
+  Losses(const T& loss) : each(1, loss) {}
+  Losses(std::initializer_list<Loss> losses) : each(losses) {}
+  Losses(std::vector<Loss> losses) : each(std::move(losses)) {}
+
+  std::vector<Loss> each;
+};
+
+struct CompileOptions {
+  Optimizer optimizer = Adam();
+  Losses loss{};
+  std::vector<double> loss_weights{};  ///< One for each output; 1 by default.
+  std::vector<Metric> metrics{};
+  decoy::Metric metric{};
+  decoy::Lr lr{};
+};
+
+/// `{x, y}`, `{x, y, sample_weight}`, a Batch, or a batched Dataset.
+struct ValidationData {
+  ValidationData() = default;
+  ValidationData(const Tensors& x, const Tensors& y, const Tensor& sample_weight = {})
+      : data(Batch{x, y, sample_weight}) {}
+  ValidationData(Batch rows) : data(std::move(rows)) {}
+  ValidationData(Dataset batches) : data(std::move(batches)) {}
+
+  std::variant<std::monostate, Batch, Dataset> data;
+};
+
+struct FitOptions {
+  std::optional<std::int64_t> batch_size{};  ///< 32 by default. A Dataset brings its own.
+  std::int64_t epochs = 1;
+  /// To std::cout: 0 prints nothing, 2 a line for each epoch, and 1 a progress bar too on a terminal.
+  int verbose = 1;
+  /// The share of the rows, taken from the end before any shuffling, to validate on.
+  double validation_split = 0;
+  ValidationData validation_data{};
+  bool shuffle = true;  ///< For tensors. A Dataset is used in its own order.
+  Tensor sample_weight{};
+  /// By default an epoch is one pass. With this, each epoch goes on where the last one stopped.
+  std::optional<std::int64_t> steps_per_epoch{};
+};
+
+struct EvaluateOptions {
+  std::optional<std::int64_t> batch_size{};
+  int verbose = 0;
+  Tensor sample_weight{};
+};
+
+struct PredictOptions {
+  std::optional<std::int64_t> batch_size{};
+};
+
+}  // namespace candor

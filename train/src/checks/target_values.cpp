@@ -1,0 +1,108 @@
+#include <cmath>
+#include <limits>
+
+#include "checks/checks.h"
+#include "diagnostics/report.h"
+#include "tensor_data.h"
+
+namespace candor::detail {
+namespace {
+
+/// A value that breaks a rule, and the range of them all.
+struct Offender {
+  double value;
+  std::int64_t row;
+  double lowest = std::numeric_limits<double>::infinity();
+  double highest = -std::numeric_limits<double>::infinity();
+
+  std::string evidence() const {
+    return fmt::format("row {} holds {:g}, and the values run from {:g} to {:g}", row, value, lowest, highest);
+  }
+};
+
+template <class Rule>
+std::optional<Offender> first_to_break(const Tensor& targets, Rule holds) {
+  if (!is_computed(targets)) return std::nullopt;
+  return visit_values(targets, [&](auto values) -> std::optional<Offender> {
+    const auto bad = std::ranges::find_if_not(values, holds);
+    if (bad == values.end()) return std::nullopt;
+    const std::int64_t row_size = targets.rank() == 0 ? 1 : std::ssize(values) / targets.shape()[0];
+    Offender offender{static_cast<double>(*bad), (bad - values.begin()) / row_size};
+    for (const double value : values) {
+      offender.lowest = std::fmin(offender.lowest, value);
+      offender.highest = std::fmax(offender.highest, value);
+    }
+    return offender;
+  });
+}
+
+bool is_whole(double value) { return value == std::floor(value); }
+
+/// With room for rounding, as in targets that were resized or mixed.
+bool is_probability(double value) { return value >= -1e-5 && value <= 1 + 1e-5; }
+
+void check_class_numbers(const Comparison& c, const LossSpec& loss, Findings& findings) {
+  const auto classes = static_cast<double>(c.predictions.shape()[-1]);
+  const auto bad = first_to_break(c.targets, [=](double v) { return v >= 0 && v < classes && is_whole(v); });
+  if (!bad) return;
+  std::string fix = fmt::format("number the classes from 0 to {:g}", classes - 1);
+  if (!is_whole(bad->value)) {
+    fix = "give whole class numbers; for continuous targets use the loss \"mse\"";
+  } else if (bad->lowest == 1 && bad->highest == classes) {
+    fix = "the labels start at 1: subtract 1 from them";
+  } else if (bad->lowest >= 0) {
+    fix += fmt::format(", or give the last layer {:g} units", bad->highest + 1);
+  }
+  findings.push_back({.code = "label-range",
+                      .message = fmt::format("{} takes the labels 0..{:g} here, but {} include {:g}", loss.name,
+                                             classes - 1, c.targets_name, bad->value),
+                      .facts = {bad->evidence()},
+                      .fix = fix});
+}
+
+void check_probabilities(const Comparison& c, const LossSpec& loss, Findings& findings) {
+  const auto bad = first_to_break(c.targets, is_probability);
+  if (!bad) return;
+  const bool are_pixels = bad->lowest >= 0 && bad->highest == 255;
+  findings.push_back({.code = "target-range",
+                      .message = fmt::format("{} takes targets in [0, 1], but {} include {:g}", loss.name,
+                                             c.targets_name, bad->value),
+                      .facts = {bad->evidence()},
+                      .fix = are_pixels ? "divide the targets by 255"
+                                        : "for continuous targets use the loss \"mse\"; otherwise rescale them to [0, 1]"});
+}
+
+}  // namespace
+
+void check_target_values(const Comparison& c, const LossSpec& loss, Findings& findings) {
+  if (!loss.is_cross_entropy()) return;
+  const Shape targets = c.target_shape();
+  const Shape predictions = c.prediction_shape();
+  if (loss.targets == Targets::class_numbers) {
+    if (shapes_suit(loss.targets, targets, predictions) && predictions[-1] > 1) {
+      check_class_numbers(c, loss, findings);
+    }
+    return;
+  }
+  // Integer labels where rows were due are one mistake, and their shape has told of it.
+  const bool wrong_encoding = !shapes_suit(loss.targets, targets, predictions) &&
+                              shapes_suit(Targets::class_numbers, targets, predictions);
+  if (!wrong_encoding) check_probabilities(c, loss, findings);
+}
+
+void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss, Findings& findings) {
+  if (!resolved.is_accuracy()) return;
+  // Whole numbers beyond 1 are class numbers, unless there is only one output to match them with.
+  const bool allows_whole = resolved.targets != Targets::binary || loss.is_cross_entropy();
+  const auto bad = first_to_break(c.targets, [=](double value) {
+    return std::isnan(value) || is_probability(value) || (allows_whole && is_whole(value));
+  });
+  if (!bad) return;
+  findings.push_back({.code = "metric-targets",
+                      .message = fmt::format("{} means nothing on continuous targets", resolved.name),
+                      .facts = {fmt::format("{} are neither classes nor probabilities: {}", c.targets_name,
+                                            bad->evidence())},
+                      .fix = "use the metric \"mae\" or \"mse\" in its place"});
+}
+
+}  // namespace candor::detail

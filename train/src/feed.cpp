@@ -1,0 +1,92 @@
+#include "feed.h"
+
+#include <fmt/ranges.h>
+
+#include "diagnostics/report.h"
+#include "invoke.h"
+#include "layer_state.h"
+#include "rows.h"
+#include "source.h"
+
+namespace candor::detail {
+namespace {
+
+constexpr std::int64_t default_batch_size = 32;
+
+[[noreturn]] void reject_empty(std::string_view role, std::string fix) {
+  fail({.code = "data-exhausted", .message = fmt::format("{} yields no batch", role), .fix = std::move(fix)});
+}
+
+/// Whether the elements have the axes that the model's Input asks for, however they came by them.
+bool suits_input(const Dataset& batches, const Model& model) {
+  const std::vector<Shape>& expected = LayerAccess::state(model).input_shapes;
+  if (expected.empty()) return false;
+  const std::optional<Batch> first = DatasetAccess::source(batches).open(0)();
+  return first && !first->x.empty() && first->x[0].rank() == expected.front().rank();
+}
+
+}  // namespace
+
+void check_whole_inputs(const Model& model, const Tensors& x) {
+  const std::vector<Shape>& expected = LayerAccess::state(model).input_shapes;
+  if (!expected.empty()) check_input_shapes(expected, x);
+}
+
+Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, bool shuffle, std::string_view role) {
+  if (count_rows(rows, role) == 0) reject_empty(role, "give it at least one row");
+  const Batch values = materialize(rows);
+  const Dataset examples(values);
+  return {(shuffle ? examples.shuffle() : examples).batch(batch_size.value_or(default_batch_size)), values.y};
+}
+
+std::pair<Feed, Feed> split_feeds(const Batch& rows, const FitOptions& options) {
+  const std::int64_t count = count_rows(rows, "the training data");
+  const auto kept = static_cast<std::int64_t>(static_cast<double>(count) * (1 - options.validation_split));
+  if (kept == 0 || kept == count) {
+    fail({.code = "data-exhausted",
+          .message = fmt::format("a validation_split of {:g} leaves none of the {} for {}", options.validation_split,
+                                 count_of(count, "row"), kept == 0 ? "training" : "validation"),
+          .fix = "use more rows, or a split nearer to 0.5"});
+  }
+  const Batch values = materialize(rows);
+  const Dataset examples(values);
+  const Dataset head = examples.take(kept);
+  const std::int64_t size = options.batch_size.value_or(default_batch_size);
+  return {{(options.shuffle ? head.shuffle() : head).batch(size), values.y}, {examples.skip(kept).batch(size), values.y}};
+}
+
+std::optional<std::int64_t> batch_size_of(const Dataset& batches) {
+  const std::vector<std::int64_t>& sizes = DatasetAccess::source(batches).batch_sizes;
+  return sizes.empty() ? std::nullopt : std::optional(sizes.back());
+}
+
+Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_view role) {
+  if (batches.size() == 0) {
+    reject_empty(role, "check take and skip; with drop_remainder, there must be a whole batch of rows");
+  }
+  const std::vector<std::int64_t>& sizes = DatasetAccess::source(batches).batch_sizes;
+  if (sizes.size() != 1 && !suits_input(batches, model)) {
+    fail({.code = "batching",
+          .message = sizes.empty() ? fmt::format("{} was never batched", role)
+                                   : fmt::format("{} was batched more than once, by {}", role,
+                                                 fmt::join(sizes, " and then by ")),
+          .fix = sizes.empty() ? "end it with .batch(32)" : "keep one call of batch"});
+  }
+  return {batches};
+}
+
+std::int64_t require_end(const Dataset& batches, std::string_view role) {
+  if (const auto size = batches.size()) return *size;
+  fail({.code = "endless-data",
+        .message = fmt::format("{} repeats without end", role),
+        .fix = "remove repeat, or end it with take; fit can also be given steps_per_epoch"});
+}
+
+void refuse_for_dataset(std::string_view option, bool is_set, std::string_view instead) {
+  if (!is_set) return;
+  fail({.code = "invalid-argument",
+        .message = fmt::format("{} applies to tensors, and would be ignored for a Dataset", option),
+        .fix = fmt::format("leave it out, and {}", instead)});
+}
+
+}  // namespace candor::detail
