@@ -6,11 +6,13 @@ namespace candor::bench {
 namespace {
 
 Tensor conv(const Tensor& x, int filters, int strides, const char* activation) {
-  return Conv2D(filters, 3, {.strides = strides, .padding = Padding::same, .activation = activation})(x);
+  return Conv2D(filters, 3,
+                {.strides = strides, .padding = Padding::same, .activation = activation})(x);
 }
 
 Tensor conv_bn(const Tensor& x, int filters, int size, int strides = 1, bool bias = false) {
-  return BatchNorm()(Conv2D(filters, size, {.strides = strides, .padding = Padding::same, .use_bias = bias})(x));
+  return BatchNorm()(
+      Conv2D(filters, size, {.strides = strides, .padding = Padding::same, .use_bias = bias})(x));
 }
 
 Tensor classify(const Tensor& features) { return Dense(10, {.activation = "softmax"})(features); }
@@ -19,7 +21,8 @@ Tensor mlp(const Tensor& input) { return classify(Dense(32, {.activation = "relu
 
 Tensor colorizer(const Tensor& input) {
   Tensor x = input;
-  for (const auto& [filters, strides] : {std::pair(8, 2), {8, 1}, {16, 1}, {16, 2}, {32, 1}, {32, 2}}) {
+  for (const auto& [filters, strides] :
+       {std::pair(8, 2), {8, 1}, {16, 1}, {16, 2}, {32, 1}, {32, 2}}) {
     x = conv(x, filters, strides, "relu");
   }
   for (const int filters : {32, 16}) x = conv(UpSampling2D()(x), filters, 1, "relu");

@@ -31,7 +31,7 @@ Layer pixels_to_floats() { return Rescaling(2.0 / 255, -1); }
 // A model is a layer too, so a small Sequential makes a reusable block.
 Sequential conv_bn(int filters, int size = 3, int strides = 1) {
   return {Conv2D(filters, size, {.strides = strides, .padding = Padding::same, .use_bias = false}),
-          BatchNorm({.momentum = 0.9})};
+          BatchNorm({.momentum = 0.8})};
 }
 
 // Layers in a row. Since it starts with an Input, each one is checked on the line that adds it.
@@ -70,7 +70,12 @@ Dataset training_batches(const Batch& images, const Settings& settings) {
     const Size2D size{flipped.shape()[1], flipped.shape()[2]};
     return Batch{shift ? random_crop(flipped, size, {.padding = 4}) : flipped, batch.y};
   };
-  return Dataset(images).take(settings.limit).shuffle().batch(settings.batch_size).map(augment).prefetch();
+  return Dataset(images)
+      .take(settings.limit)
+      .shuffle()
+      .batch(settings.batch_size)
+      .map(augment)
+      .prefetch();
 }
 
 void train(const Settings& settings) {
@@ -108,7 +113,8 @@ int main(int argc, char** argv) try {
       ->required();
   app.add_option("--dataset", settings.dataset, "What the folder holds")
       ->check(CLI::IsMember({"cifar10", "fashion-mnist"}));
-  app.add_option("--model", settings.model, "The network")->check(CLI::IsMember({"convnet", "resnet20"}));
+  app.add_option("--model", settings.model, "The network")
+      ->check(CLI::IsMember({"convnet", "resnet20"}));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
   app.add_option("--batch-size", settings.batch_size, "Images in each step")->check(positive);
   app.add_option("--seed", settings.seed, "One seed and thread count give one result");

@@ -26,17 +26,19 @@ Tensor seed_for(const Tensor& loss) {
           .fix = "reduce it first, as in mean(loss)"});
   }
   if (node.dtype != DType::float32) {
-    fail({.code = "no-gradient",
-          .message = fmt::format("the loss is {}, which has no gradient", node.dtype),
-          .facts = {describe_maker(node) + " made it"},
-          .fix = "compute the loss from the model's float32 outputs, with no argmax or comparison"});
+    fail(
+        {.code = "no-gradient",
+         .message = fmt::format("the loss is {}, which has no gradient", node.dtype),
+         .facts = {describe_maker(node) + " made it"},
+         .fix = "compute the loss from the model's float32 outputs, with no argmax or comparison"});
   }
   return Tensor({1.0F}, node.shape);
 }
 
 [[noreturn]] void reject_dropped_history(const Node& node, std::string_view target) {
   fail({.code = "history-dropped",
-        .message = fmt::format("the gradient of {} would pass through a step that has ended", target),
+        .message =
+            fmt::format("the gradient of {} would pass through a step that has ended", target),
         .facts = {fmt::format("the result of {} lost its history at optimizer.apply or end_step",
                               describe_maker(node))},
         .fix = "take all gradients before the first apply, or compute the tensor again in this "
@@ -98,8 +100,9 @@ void custom_vjp(Backward& b) {
   for (std::size_t i = 0; i < inputs; ++i) {
     if (gradients[i].shape() != b.input_shape(i + 1)) {
       fail({.code = "gradient-shape",
-            .message = fmt::format("the gradient function returns shape {} for input {}, which is {}",
-                                   gradients[i].shape(), i, b.input_shape(i + 1)),
+            .message =
+                fmt::format("the gradient function returns shape {} for input {}, which is {}",
+                            gradients[i].shape(), i, b.input_shape(i + 1)),
             .fix = "return gradients with the shapes of their inputs"});
     }
     b.give(i + 1, [&] { return to_float(gradients[i]); });
@@ -209,8 +212,8 @@ Tensor Gradients::operator[](std::size_t index) const {
 }
 
 Tensor Gradients::operator[](const Variable& variable) const {
-  const auto found =
-      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.variable.is(variable); });
+  const auto found = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return entry.variable.is(variable); });
   if (found == entries_.end()) {
     fail({.code = "invalid-argument",
           .message = fmt::format("there is no gradient for '{}'", variable.path()),

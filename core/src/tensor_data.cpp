@@ -11,8 +11,8 @@ void compute(std::span<const NodePtr> nodes) {
   for (const NodePtr& node : nodes) {
     if (!node->symbolic) continue;
     fail({.code = "no-data",
-          .message = fmt::format("this {} tensor comes from an Input, which has a shape but no data",
-                                 node->shape),
+          .message = fmt::format(
+              "this {} tensor comes from an Input, which has a shape but no data", node->shape),
           .fix = "make a Model from the Input and its outputs, and call that on real data"});
   }
   const std::vector<BufferPtr> values = evaluate(nodes);

@@ -41,8 +41,8 @@ Tensor random_flip(const Tensor& images, Flip mode, Location where) {
     const Shape& shape = batch.shape();
     const Tensor rows = mode == Flip::horizontal ? positions(shape[1])
                                                  : positions_maybe_reversed(shape[0], shape[1]);
-    const Tensor columns = mode == Flip::vertical ? positions(shape[2])
-                                                  : positions_maybe_reversed(shape[0], shape[2]);
+    const Tensor columns =
+        mode == Flip::vertical ? positions(shape[2]) : positions_maybe_reversed(shape[0], shape[2]);
     return pick_pixels(batch, rows, columns);
   });
 }
@@ -56,12 +56,14 @@ Tensor random_crop(const Tensor& images, Size2D size, const CropOptions& options
     const Shape& shape = padded.shape();
     if (size.height > shape[1] || size.width > shape[2]) {
       fail({.code = "image-too-small",
-            .message = fmt::format("a {}x{} crop does not fit in images that are {}x{} with their padding",
-                                   size.height, size.width, shape[1], shape[2]),
+            .message =
+                fmt::format("a {}x{} crop does not fit in images that are {}x{} with their padding",
+                            size.height, size.width, shape[1], shape[2]),
             .fix = "crop a smaller window, or add padding"});
     }
     const auto shifted = [&](std::int64_t length, std::int64_t room) {
-      return positions(length) + random_integers({shape[0], 1}, 0, static_cast<int>(room - length + 1));
+      return positions(length) +
+             random_integers({shape[0], 1}, 0, static_cast<int>(room - length + 1));
     };
     const Tensor rows = shifted(size.height, shape[1]);
     return pick_pixels(padded, rows, shifted(size.width, shape[2]));

@@ -24,12 +24,15 @@ void read_file(InputFile& file, std::span<std::byte> pixels, std::vector<std::in
   for (std::int64_t i = 0; i < records_in_file; ++i) {
     file.read(record, records_in_file * record.size());
     if (record[0] >= classes) {
-      file.reject(fmt::format("is damaged, or is not CIFAR-10's binary version: record {} has the "
-                              "label {}, but labels are 0..9", i, record[0]));
+      file.reject(
+          fmt::format("is damaged, or is not CIFAR-10's binary version: record {} has the "
+                      "label {}, but labels are 0..9",
+                      i, record[0]));
     }
     labels.push_back(record[0]);
     for (std::int64_t pixel = 0; pixel < plane; ++pixel) {
-      for (int colour = 0; colour < 3; ++colour) *out++ = std::byte{record[1 + colour * plane + pixel]};
+      for (int colour = 0; colour < 3; ++colour)
+        *out++ = std::byte{record[1 + colour * plane + pixel]};
     }
   }
   file.expect_end();
@@ -38,9 +41,11 @@ void read_file(InputFile& file, std::span<std::byte> pixels, std::vector<std::in
 Batch read_files(std::span<InputFile> files) {
   const std::int64_t count = std::ssize(files) * records_in_file;
   std::vector<std::int32_t> labels;
-  const Tensor images = make_tensor({count, side, side, 3}, DType::uint8, [&](std::span<std::byte> pixels) {
-    for (InputFile& file : files) read_file(file, pixels.subspan(labels.size() * image_bytes), labels);
-  });
+  const Tensor images =
+      make_tensor({count, side, side, 3}, DType::uint8, [&](std::span<std::byte> pixels) {
+        for (InputFile& file : files)
+          read_file(file, pixels.subspan(labels.size() * image_bytes), labels);
+      });
   return {images, Tensor(labels, {count})};
 }
 

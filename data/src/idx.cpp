@@ -59,7 +59,8 @@ Tensor read_values(InputFile& file, int rank) {
     return {bytes, shape};
   } else {
     std::vector<T> values(shape.elements());
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = big_endian<T>(&bytes[i * sizeof(T)]);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = big_endian<T>(&bytes[i * sizeof(T)]);
     return {values, shape};
   }
 }
@@ -72,9 +73,10 @@ Batch read_split(const std::filesystem::path& folder, const std::string& prefix)
   if (images.rank() != 3 || labels.shape() != Shape{images.shape()[0]} ||
       images.dtype() != DType::uint8 || labels.dtype() != DType::uint8) {
     fail({.code = "file-damaged",
-          .message = fmt::format("'{}' holds {} {} and '{}' holds {} {}, which are not images and their labels",
-                                 images_path.string(), images.dtype(), images.shape(),
-                                 labels_path.string(), labels.dtype(), labels.shape()),
+          .message = fmt::format(
+              "'{}' holds {} {} and '{}' holds {} {}, which are not images and their labels",
+              images_path.string(), images.dtype(), images.shape(), labels_path.string(),
+              labels.dtype(), labels.shape()),
           .fix = "use two uint8 files from one split: (count, height, width) and (count)"});
   }
   const Tensors both = materialize(Tensors{expand_dims(images, -1), cast(labels, DType::int32)});
@@ -88,7 +90,8 @@ Tensor load_idx(const std::filesystem::path& file, Location where) {
   InputFile input(file, "the data set's own download");
   std::array<std::uint8_t, 4> header{};
   input.read(header, header.size());
-  if (header[0] != 0 || header[1] != 0) input.reject("is not an IDX file: it does not start with two zero bytes");
+  if (header[0] != 0 || header[1] != 0)
+    input.reject("is not an IDX file: it does not start with two zero bytes");
   switch (header[2]) {
     case 0x08: return read_values<std::uint8_t>(input, header[3]);
     case 0x09: return read_values<std::int8_t>(input, header[3]);
@@ -96,7 +99,8 @@ Tensor load_idx(const std::filesystem::path& file, Location where) {
     case 0x0C: return read_values<std::int32_t>(input, header[3]);
     case 0x0D: return read_values<float>(input, header[3]);
     case 0x0E: return read_values<double>(input, header[3]);
-    default: input.reject(fmt::format("is not an IDX file: {:#04x} is not a type of value", header[2]));
+    default:
+      input.reject(fmt::format("is not an IDX file: {:#04x} is not a type of value", header[2]));
   }
 }
 

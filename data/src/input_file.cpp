@@ -10,12 +10,14 @@
 namespace candor::detail {
 namespace {
 
-[[noreturn]] void reject_unreadable(const std::filesystem::path& path, int error, const std::string& source) {
+[[noreturn]] void reject_unreadable(const std::filesystem::path& path, int error,
+                                    const std::string& source) {
   const bool missing = error == ENOENT || error == ENOTDIR;
   fail({.code = missing ? "file-missing" : "file-unreadable",
-        .message = missing ? fmt::format("there is no file '{}', with or without .gz", path.string())
-                           : fmt::format("'{}' cannot be read: {}", path.string(),
-                                         std::generic_category().message(error)),
+        .message = missing
+                       ? fmt::format("there is no file '{}', with or without .gz", path.string())
+                       : fmt::format("'{}' cannot be read: {}", path.string(),
+                                     std::generic_category().message(error)),
         .fix = fmt::format("check the path; the file is part of {}", source)});
 }
 
@@ -38,7 +40,8 @@ std::size_t InputFile::read_some(std::span<std::uint8_t> bytes) {
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) reject_unreadable(path_, system_error, source_);
-  if (status == Z_BUF_ERROR) reject(fmt::format("is cut short: its gzip stream ends after {} bytes", position_));
+  if (status == Z_BUF_ERROR)
+    reject(fmt::format("is cut short: its gzip stream ends after {} bytes", position_));
   if (status != Z_OK) reject("is damaged: its gzip data or checksum is wrong");
   return count;
 }

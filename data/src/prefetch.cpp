@@ -18,7 +18,8 @@ class Prefetcher {
  public:
   Prefetcher(Next next, std::size_t capacity)
       : capacity_(capacity),
-        worker_([this, next = std::move(next)](const std::stop_token& stop) { work(next, stop); }) {}
+        worker_([this, next = std::move(next)](const std::stop_token& stop) { work(next, stop); }) {
+  }
 
   /// An exception upstream is thrown here, in its place among the elements.
   std::optional<Batch> take() {

@@ -69,7 +69,8 @@ std::int64_t count_rows(const Batch& batch, std::string_view role) {
     const Shape& shape = tensors[i].shape();
     if (shape.rank() == 0) {
       fail({.code = "row-count",
-            .message = fmt::format("in {}, {} is a scalar, so it has no rows", role, name_of(batch, i)),
+            .message =
+                fmt::format("in {}, {} is a scalar, so it has no rows", role, name_of(batch, i)),
             .fix = "give each tensor a first axis with one entry for each example"});
     }
     if (shape[0] != tensors[0].shape()[0]) {

@@ -15,7 +15,8 @@ namespace {
 template <class Item>
 class ShuffleBuffer {
  public:
-  ShuffleBuffer(std::function<std::optional<Item>()> next, std::int64_t capacity, std::uint64_t seed)
+  ShuffleBuffer(std::function<std::optional<Item>()> next, std::int64_t capacity,
+                std::uint64_t seed)
       : next_(std::move(next)), capacity_(capacity), seed_(seed) {}
 
   std::optional<Item> operator()() {
@@ -68,10 +69,10 @@ Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleO
     return derive_seed(seed, anew ? pass : 0);
   };
   if (from.order) {
-    return DatasetAccess::wrap(rows_source(from.table, from.size.value_or(0),
-                                           [=, order = from.order](std::uint64_t pass) {
-                                             return shuffled(order(pass), capacity, seed_for(pass));
-                                           }));
+    return DatasetAccess::wrap(
+        rows_source(from.table, from.size.value_or(0), [=, order = from.order](std::uint64_t pass) {
+          return shuffled(order(pass), capacity, seed_for(pass));
+        }));
   }
   const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
     return ShuffleBuffer<Batch>(upstream(pass), capacity, seed_for(pass));

@@ -19,11 +19,11 @@ using Next = std::function<std::optional<Batch>()>;
 /// none depends on when, or on which thread, an element is made.
 struct Source {
   std::function<Next(std::uint64_t pass)> open;
-  std::optional<std::int64_t> size;  ///< Nothing if there is no end.
+  std::optional<std::int64_t> size;         ///< Nothing if there is no end.
   std::vector<std::int64_t> batch_sizes{};  ///< One for each call of batch.
 
-  /// While the elements are only rows of `table` in some order, stages reorder their numbers instead,
-  /// and batch copies each row once. Otherwise `order` is empty.
+  /// While the elements are only rows of `table` in some order, stages reorder their numbers
+  /// instead, and batch copies each row once. Otherwise `order` is empty.
   Batch table{};
   std::function<std::vector<std::int64_t>(std::uint64_t pass)> order{};
 };
@@ -41,7 +41,9 @@ struct DatasetState {
 
 struct DatasetAccess {
   static const Source& source(const Dataset& dataset) { return dataset.state_->source; }
-  static Dataset wrap(Source source) { return Dataset(std::make_shared<DatasetState>(std::move(source))); }
+  static Dataset wrap(Source source) {
+    return Dataset(std::make_shared<DatasetState>(std::move(source)));
+  }
 };
 
 }  // namespace candor::detail

@@ -48,18 +48,20 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
     size = count;
   }
   if (from.order && size) {
-    return rows_source(from.table, *size, [first, kept = *size, order = from.order](std::uint64_t pass) {
-      const std::vector<std::int64_t> all = order(pass);
-      return std::vector(all.begin() + first, all.begin() + first + kept);
-    });
+    return rows_source(from.table, *size,
+                       [first, kept = *size, order = from.order](std::uint64_t pass) {
+                         const std::vector<std::int64_t> all = order(pass);
+                         return std::vector(all.begin() + first, all.begin() + first + kept);
+                       });
   }
   const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
-    return [next = upstream(pass), to_skip = first, left = count]() mutable -> std::optional<Batch> {
-      if (left == 0) return std::nullopt;
-      --left;
-      for (; to_skip > 0; --to_skip) next();
-      return next();
-    };
+    return
+        [next = upstream(pass), to_skip = first, left = count]() mutable -> std::optional<Batch> {
+          if (left == 0) return std::nullopt;
+          --left;
+          for (; to_skip > 0; --to_skip) next();
+          return next();
+        };
   };
   return {open, size, from.batch_sizes};
 }
@@ -71,10 +73,12 @@ Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location 
   require_positive("the batch size", static_cast<double>(size));
   const Source& from = state_->source;
   const std::int64_t least = options.drop_remainder ? size : 1;
-  Source batched{.open = [=](std::uint64_t pass) {
-                   return from.order ? batches_of_rows(from.table, from.order(pass), size, least)
-                                     : batches_of_elements(from.open(pass), size, least, where);
-                 },
+  Source batched{.open =
+                     [=](std::uint64_t pass) {
+                       return from.order
+                                  ? batches_of_rows(from.table, from.order(pass), size, least)
+                                  : batches_of_elements(from.open(pass), size, least, where);
+                     },
                  .size = {},
                  .batch_sizes = from.batch_sizes};
   if (from.size) batched.size = *from.size / size + (*from.size % size >= least ? 1 : 0);
@@ -84,8 +88,8 @@ Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location 
 
 Dataset Dataset::map(std::function<Batch(const Batch&)> function, Location where) const {
   const Source& from = state_->source;
-  const auto apply = [where, function = std::make_shared<const decltype(function)>(std::move(function))](
-                         const Batch& element, std::uint64_t seed) {
+  const auto apply = [where, function = std::make_shared<const decltype(function)>(
+                                 std::move(function))](const Batch& element, std::uint64_t seed) {
     const RandomScope draws(seed);
     const SiteScope user_code({});
     const Batch result = (*function)(element);

@@ -20,12 +20,14 @@ class Stateless final : public BuiltIn<Base> {
 
 }  // namespace
 
-std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name, Location where,
+std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name,
+                                           Location where,
                                            std::function<Tensor(const Tensor&)> function) {
   return std::make_shared<Stateless<Module, Tensor>>(kind, name, where, std::move(function));
 }
 
-std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name, Location where,
+std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name,
+                                                 Location where,
                                                  std::function<Tensors(const Tensors&)> function) {
   return std::make_shared<Stateless<MultiModule, Tensors>>(kind, name, where, std::move(function));
 }
@@ -38,8 +40,8 @@ void require_features(const Shape& input, std::optional<std::int64_t> expected) 
   }
   if (expected && input[-1] != *expected) {
     fail({.code = "input-shape",
-          .message = fmt::format("the input is {}, but the layer was built for a last axis of {}", input,
-                                 *expected),
+          .message = fmt::format("the input is {}, but the layer was built for a last axis of {}",
+                                 input, *expected),
           .fix = "a layer's weights are sized by its first input; use another layer for this one"});
   }
 }

@@ -26,18 +26,22 @@ class BuiltIn : public Base {
 
 /// Makes the module for a handle, with mistakes in the arguments reported at `where`.
 template <class M, class... Arguments>
-std::shared_ptr<ModuleBase> make_module(const char* kind, Location where, const Arguments&... arguments) {
+std::shared_ptr<ModuleBase> make_module(const char* kind, Location where,
+                                        const Arguments&... arguments) {
   const OpScope scope(kind, where);
   return std::make_shared<M>(arguments..., where);
 }
 
 /// Layers with no weights that are the same in training and inference.
-std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name, Location where,
+std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name,
+                                           Location where,
                                            std::function<Tensor(const Tensor&)> function);
-std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name, Location where,
+std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name,
+                                                 Location where,
                                                  std::function<Tensors(const Tensors&)> function);
 
-/// Fails unless `input` has a batch axis and a last axis, whose size is `expected` if that is given.
+/// Fails unless `input` has a batch axis and a last axis, whose size is `expected` if that is
+/// given.
 void require_features(const Shape& input, std::optional<std::int64_t> expected = {});
 
 }  // namespace candor::detail

@@ -14,7 +14,8 @@
 namespace candor::detail {
 namespace {
 
-/// What a node is made from, as far as the model is concerned: a layer's insides are its own affair.
+/// What a node is made from, as far as the model is concerned: a layer's insides are its own
+/// affair.
 std::span<const NodePtr> sources_of(const Node& node) {
   if (node.variable != nullptr) return {};
   return std::span(node.inputs).subspan(layer_result_of(node) != nullptr ? 1 : 0);
@@ -79,7 +80,8 @@ class Functional final : public BuiltIn<MultiModule> {
   }
 
  private:
-  /// The first of the slots that hold each node's or call's results. Constants have none until used.
+  /// The first of the slots that hold each node's or call's results. Constants have none until
+  /// used.
   using Slots = std::unordered_map<const void*, std::size_t>;
 
   struct Operation {
@@ -96,7 +98,8 @@ class Functional final : public BuiltIn<MultiModule> {
     std::vector<std::size_t> found;
     for (const NodePtr& node : nodes) {
       const auto slot = slots.find(node.get());
-      found.push_back(slot != slots.end() ? slot->second : append({materialize(tensor_of(node))[0], {}}));
+      found.push_back(slot != slots.end() ? slot->second
+                                          : append({materialize(tensor_of(node))[0], {}}));
     }
     return found;
   }
@@ -115,10 +118,11 @@ class Functional final : public BuiltIn<MultiModule> {
       if (variable->owner == nullptr) add(variable->name, VariableAccess::wrap(variable));
       slots[node.get()] = append({VariableAccess::wrap(variable), {}});
     } else if (node->symbolic && node->op() == Op::leaf) {
-      fail({.code = "invalid-model",
-            .message = fmt::format("the outputs depend on {}, which is not among the model's inputs",
-                                   describe_maker(*node)),
-            .fix = "list every Input, as in Model({a, b}, output)"});
+      fail(
+          {.code = "invalid-model",
+           .message = fmt::format("the outputs depend on {}, which is not among the model's inputs",
+                                  describe_maker(*node)),
+           .fix = "list every Input, as in Model({a, b}, output)"});
     } else if (node->symbolic || std::ranges::any_of(sources, varies)) {
       check_replayable(*node);
       slots[node.get()] = append({node, slots_of(sources, slots)});
@@ -153,8 +157,9 @@ class Functional final : public BuiltIn<MultiModule> {
     Tensors results = made.layer(inputs, made.pinned.value_or(ctx));
     if (results.size() != made.outputs) {
       fail({.code = "invalid-model",
-            .message = fmt::format("'{}' returned {} when the model was made, but now returns {}",
-                                   made.layer.name(), count_of(made.outputs, "tensor"), results.size()),
+            .message =
+                fmt::format("'{}' returned {} when the model was made, but now returns {}",
+                            made.layer.name(), count_of(made.outputs, "tensor"), results.size()),
             .fix = "return the same number of tensors from every call"});
     }
     return results;
@@ -168,7 +173,8 @@ class Functional final : public BuiltIn<MultiModule> {
 
 }  // namespace
 
-std::shared_ptr<ModuleBase> make_functional(const Tensors& inputs, const Tensors& outputs, Location where) {
+std::shared_ptr<ModuleBase> make_functional(const Tensors& inputs, const Tensors& outputs,
+                                            Location where) {
   const OpScope scope("Model", where);
   return std::make_shared<Functional>(inputs, outputs, where);
 }

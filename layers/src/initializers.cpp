@@ -57,7 +57,8 @@ Initializer::Initializer(const char* name, Location where) : Initializer(named(n
 
 Zeros::Zeros() : Initializer(Constant(0)) {}
 Ones::Ones() : Initializer(Constant(1)) {}
-Constant::Constant(double value) : Initializer([=](const Shape& shape) { return full(shape, value); }) {}
+Constant::Constant(double value)
+    : Initializer([=](const Shape& shape) { return full(shape, value); }) {}
 
 GlorotUniform::GlorotUniform(Seed seed) : Initializer(uniform(1, Fan::average, seed)) {}
 GlorotNormal::GlorotNormal(Seed seed) : Initializer(normal(1, Fan::average, seed)) {}

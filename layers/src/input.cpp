@@ -11,7 +11,8 @@ namespace {
 
 Tensor make_input(const Shape& shape, const InputOptions& options, Location where) {
   const OpScope scope("Input", where);
-  for (const std::int64_t size : shape) require_positive("each size of an Input", static_cast<double>(size));
+  for (const std::int64_t size : shape)
+    require_positive("each size of an Input", static_cast<double>(size));
   const Shape batched = shape.inserted(0, Shape::batch);
   check_sizes(batched);
   NodePtr node = make_leaf(batched, options.dtype, nullptr);
@@ -50,14 +51,16 @@ void detail::check_input_shapes(const std::vector<Shape>& expected, const Tensor
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const Shape& given = inputs[i].shape();
     if (given.rank() == 0 || given.with(0, Shape::batch) != expected[i]) {
-      fail({.code = "input-shape",
-            .message = fmt::format("the model takes {}{}, but was given {}", expected[i],
-                                   expected.size() > 1 ? fmt::format(" as input {}", i) : "", given),
-            .fix = suggest(expected[i], given)});
+      fail(
+          {.code = "input-shape",
+           .message = fmt::format("the model takes {}{}, but was given {}", expected[i],
+                                  expected.size() > 1 ? fmt::format(" as input {}", i) : "", given),
+           .fix = suggest(expected[i], given)});
     }
     if (given[0] != inputs[0].shape()[0]) {
       fail({.code = "row-count",
-            .message = fmt::format("input 0 has {} rows, but input {} has {}", inputs[0].shape()[0], i, given[0]),
+            .message = fmt::format("input 0 has {} rows, but input {} has {}", inputs[0].shape()[0],
+                                   i, given[0]),
             .fix = "give each input the same examples"});
     }
   }

@@ -51,9 +51,10 @@ void check_owned(const ModuleBase& module, const LayerState& state) {
   if (model == nullptr || state.is_inside(*model) || module.trainable_variables().empty()) return;
   fail({.code = "unowned-layer",
         .message = fmt::format("{} runs inside '{}', which does not own it, so it would never be "
-                               "trained", describe(*state.origin), model->origin->name),
-        .fix = fmt::format("make it once, as a member: {} layer = add(\"name\", {}(...));", state.kind,
-                           state.kind)});
+                               "trained",
+                               describe(*state.origin), model->origin->name),
+        .fix = fmt::format("make it once, as a member: {} layer = add(\"name\", {}(...));",
+                           state.kind, state.kind)});
 }
 
 }  // namespace

@@ -31,8 +31,9 @@ Tensors call(const Layer& layer, const Tensors& inputs, const Context* ctx, Loca
   for (const Tensor& result : results) {
     std::vector<NodePtr> nodes = nodes_in(inputs);
     nodes.insert(nodes.begin(), node_of(result));
-    outputs.push_back(record(layer_result, std::move(nodes), result.shape(), result.dtype(), {},
-                             std::make_shared<const LayerResult>(LayerResult{made, outputs.size()})));
+    outputs.push_back(
+        record(layer_result, std::move(nodes), result.shape(), result.dtype(), {},
+               std::make_shared<const LayerResult>(LayerResult{made, outputs.size()})));
   }
   return outputs;
 }
@@ -40,7 +41,8 @@ Tensors call(const Layer& layer, const Tensors& inputs, const Context* ctx, Loca
 }  // namespace
 
 const LayerResult* detail::layer_result_of(const Node& node) {
-  return node.primitive == &layer_result ? static_cast<const LayerResult*>(node.payload.get()) : nullptr;
+  return node.primitive == &layer_result ? static_cast<const LayerResult*>(node.payload.get())
+                                         : nullptr;
 }
 
 Tensors Layer::operator()(const Tensors& inputs, const Context& ctx, Location where) const {

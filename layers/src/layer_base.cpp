@@ -67,8 +67,9 @@ void LayerBase::set_weights(const std::vector<Tensor>& values, Location where) c
     fail({.code = "weight-count",
           .message = fmt::format("'{}' has {}, but was given {}", name(),
                                  count_of(all.size(), "weight"), values.size()),
-          .fix = built() ? "give one tensor for each of variables(), in that order"
-                         : "call it once first, or start it with an Input, so that it has weights"});
+          .fix = built()
+                     ? "give one tensor for each of variables(), in that order"
+                     : "call it once first, or start it with an Input, so that it has weights"});
   }
   std::vector<Diagnostic> findings;
   Tensors converted;
@@ -76,8 +77,8 @@ void LayerBase::set_weights(const std::vector<Tensor>& values, Location where) c
     converted.push_back(cast(values[i], all[i].dtype()));
     if (values[i].shape() == all[i].shape()) continue;
     findings.push_back({.code = "assign-shape",
-                        .message = fmt::format("'{}' has shape {}, but value {} is {}", all[i].path(),
-                                               all[i].shape(), i, values[i].shape()),
+                        .message = fmt::format("'{}' has shape {}, but value {} is {}",
+                                               all[i].path(), all[i].shape(), i, values[i].shape()),
                         .fix = "give one tensor for each of variables(), in that order"});
   }
   report(std::move(findings));

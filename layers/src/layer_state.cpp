@@ -13,7 +13,9 @@ namespace {
 
 /// "UpSampling2D" gives "up_sampling2d", and "LeakyReLU" gives "leaky_relu".
 std::string snake_case(std::string_view name) {
-  const auto at = [&](std::size_t i) { return i < name.size() ? static_cast<unsigned char>(name[i]) : 0; };
+  const auto at = [&](std::size_t i) {
+    return i < name.size() ? static_cast<unsigned char>(name[i]) : 0;
+  };
   std::string result;
   for (std::size_t i = 0; i < name.size(); ++i) {
     if (i > 0 && std::isupper(at(i)) != 0 && std::islower(at(i + 1)) != 0) result += '_';

@@ -56,7 +56,9 @@ struct LayerAccess {
   /// Fails if `layer` has been moved from.
   static LayerState& state(const LayerBase& layer);
   static ModuleBase& module(const Layer& layer) { return *layer.module_; }
-  static void build(ModuleBase& module, const std::vector<Shape>& inputs) { module.build_group(inputs); }
+  static void build(ModuleBase& module, const std::vector<Shape>& inputs) {
+    module.build_group(inputs);
+  }
   static Tensors call(ModuleBase& module, const Tensors& inputs, const Context& ctx) {
     return module.call_group(inputs, ctx);
   }

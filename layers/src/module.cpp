@@ -16,7 +16,8 @@ namespace {
 void check_still_growing(const LayerState& state, const std::string& name) {
   if (state.output_shapes.empty()) return;
   fail({.code = "made-in-call",
-        .message = fmt::format("'{}' was added to {} after its first call", name, describe(*state.origin)),
+        .message =
+            fmt::format("'{}' was added to {} after its first call", name, describe(*state.origin)),
         .fix = "make it once, as a member or in build, and use it in call"});
 }
 
@@ -42,7 +43,8 @@ void check_not_functional(const ModuleBase& module, const Tensors& inputs, Locat
   const std::string& kind = identified(module, where).kind;
   const SiteScope site(site_at(where));
   fail({.code = "needs-a-layer",
-        .message = fmt::format("the module {} was called on an Input, but a model cannot keep it", kind),
+        .message =
+            fmt::format("the module {} was called on an Input, but a model cannot keep it", kind),
         .fix = fmt::format("wrap it in a handle first: Layer({}())(x)", kind)});
 }
 
@@ -79,7 +81,8 @@ Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
   check_sizes(shape);
   if (std::ranges::any_of(shape, is_batch_sized)) {
     fail({.code = "invalid-shape",
-          .message = fmt::format("the weight '{}' would have shape {}, which depends on the batch", name, shape),
+          .message = fmt::format("the weight '{}' would have shape {}, which depends on the batch",
+                                 name, shape),
           .fix = "leave out the input's first axis"});
   }
   const Tensor initial = options.initializer(shape);

@@ -98,12 +98,13 @@ std::pair<std::vector<Variable>, Tensor> stage(OptimizerState& optimizer, Gradie
   const double rate = recipe.learning_rate(optimizer.iterations);
   require_non_negative("the scheduled learning rate", rate);
   const bool decays = recipe.weight_decay > 0;
-  std::array arguments{Tensor(),
-                       Tensor(rate * recipe.correction(static_cast<double>(optimizer.iterations + 1))),
-                       decays ? Tensor(rate * recipe.weight_decay) : Tensor()};
+  std::array arguments{
+      Tensor(), Tensor(rate * recipe.correction(static_cast<double>(optimizer.iterations + 1))),
+      decays ? Tensor(rate * recipe.weight_decay) : Tensor()};
   for (std::size_t i = 0; i < weights.size(); ++i) {
     arguments[0] = std::move(values[i]);
-    optimizer.rule.stage(optimizer.with_slots(weights[i]), std::span(arguments).first(decays ? 3 : 2), gate);
+    optimizer.rule.stage(optimizer.with_slots(weights[i]),
+                         std::span(arguments).first(decays ? 3 : 2), gate);
   }
   return {std::move(weights), std::move(gate)};
 }
@@ -122,10 +123,12 @@ std::pair<std::vector<Variable>, Tensor> stage(OptimizerState& optimizer, Gradie
   const std::string what = culprit == weights.size()
                                ? "the loss"
                                : fmt::format("the gradient of '{}'", weights[culprit].path());
-  fail({.code = "non-finite",
-        .message = fmt::format("{} is NaN or infinite at update {}", what, step + 1),
-        .facts = {"the weights and the optimizer are as they were before this step"},
-        .fix = "look for NaN or infinity in the data, lower the learning rate, or clip the gradients"});
+  fail(
+      {.code = "non-finite",
+       .message = fmt::format("{} is NaN or infinite at update {}", what, step + 1),
+       .facts = {"the weights and the optimizer are as they were before this step"},
+       .fix =
+           "look for NaN or infinity in the data, lower the learning rate, or clip the gradients"});
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ struct Recipe {
   std::vector<std::string> slots{};
 
   /// Changes a weight and its slots, in element-wise ops.
-  std::function<void(Tensor& weight, std::span<Tensor> slots, const Tensor& gradient, const Tensor& rate)>
+  std::function<void(Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                     const Tensor& rate)>
       update{};
 
   /// What the learning rate is multiplied by at each step, counted from 1.

@@ -15,7 +15,8 @@ namespace {
 
 template <class Options>
 Recipe common_part(const Options& options) {
-  Recipe recipe{options.learning_rate, options.weight_decay,
+  Recipe recipe{options.learning_rate,
+                options.weight_decay,
                 {options.clipnorm, options.clipvalue, options.global_clipnorm}};
   require_non_negative("weight_decay", recipe.weight_decay);
   recipe.clipping.check();
@@ -32,7 +33,8 @@ Recipe sgd(const SGDOptions& options, Location where) {
   require_fraction("momentum", options.momentum);
   Recipe recipe = common_part(options);
   if (options.momentum > 0) recipe.slots = {"momentum"};
-  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient, const Tensor& rate) {
+  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                      const Tensor& rate) {
     const Tensor step = gradient * rate;
     if (slots.empty()) {
       weight -= step;
@@ -54,7 +56,8 @@ Recipe adam(const char* name, const Options& options, Location where) {
   Recipe recipe = common_part(options);
   recipe.slots = {"momentum", "velocity"};
   if (options.amsgrad) recipe.slots.emplace_back("velocity_hat");
-  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient, const Tensor& rate) {
+  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                      const Tensor& rate) {
     follow(slots[0], gradient, options.beta_1);
     follow(slots[1], square(gradient), options.beta_2);
     if (options.amsgrad) slots[2] = maximum(slots[2], slots[1]);
@@ -72,9 +75,11 @@ Recipe adadelta(const AdadeltaOptions& options, Location where) {
   require_positive("epsilon", options.epsilon);
   Recipe recipe = common_part(options);
   recipe.slots = {"accumulated_grad", "accumulated_delta_var"};
-  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient, const Tensor& rate) {
+  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                      const Tensor& rate) {
     follow(slots[0], square(gradient), options.rho);
-    const Tensor delta = gradient * sqrt(slots[1] + options.epsilon) / sqrt(slots[0] + options.epsilon);
+    const Tensor delta =
+        gradient * sqrt(slots[1] + options.epsilon) / sqrt(slots[0] + options.epsilon);
     follow(slots[1], square(delta), options.rho);
     weight -= rate * delta;
   };
@@ -102,7 +107,9 @@ Optimizer::Optimizer(const char* name, Location where) : Optimizer(named(name, w
 
 SGD::SGD(const SGDOptions& options, Location where) : Optimizer(sgd(options, where)) {}
 Adam::Adam(const AdamOptions& options, Location where) : Optimizer(adam("Adam", options, where)) {}
-AdamW::AdamW(const AdamWOptions& options, Location where) : Optimizer(adam("AdamW", options, where)) {}
-Adadelta::Adadelta(const AdadeltaOptions& options, Location where) : Optimizer(adadelta(options, where)) {}
+AdamW::AdamW(const AdamWOptions& options, Location where)
+    : Optimizer(adam("AdamW", options, where)) {}
+Adadelta::Adadelta(const AdadeltaOptions& options, Location where)
+    : Optimizer(adadelta(options, where)) {}
 
 }  // namespace candor

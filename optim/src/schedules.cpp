@@ -31,7 +31,8 @@ auto step_decay(double rate, std::int64_t step_size, double factor, Location whe
   };
 }
 
-auto cosine_decay(double peak, std::int64_t decay_steps, CosineDecayOptions options, Location where) {
+auto cosine_decay(double peak, std::int64_t decay_steps, CosineDecayOptions options,
+                  Location where) {
   const OpScope scope("CosineDecay", where);
   const auto warmup = static_cast<double>(options.warmup_steps);
   const auto decay = static_cast<double>(decay_steps);
@@ -72,11 +73,12 @@ std::function<double(std::int64_t)> Schedule::constant(double rate, Location whe
 StepDecay::StepDecay(double initial_rate, std::int64_t step_size, double factor, Location where)
     : Schedule(step_decay(initial_rate, step_size, factor, where)) {}
 
-CosineDecay::CosineDecay(double peak_rate, std::int64_t decay_steps, const CosineDecayOptions& options,
-                         Location where)
+CosineDecay::CosineDecay(double peak_rate, std::int64_t decay_steps,
+                         const CosineDecayOptions& options, Location where)
     : Schedule(cosine_decay(peak_rate, decay_steps, options, where)) {}
 
-OneCycle::OneCycle(double peak_rate, std::int64_t total_steps, const OneCycleOptions& options, Location where)
+OneCycle::OneCycle(double peak_rate, std::int64_t total_steps, const OneCycleOptions& options,
+                   Location where)
     : Schedule(one_cycle(peak_rate, total_steps, options, where)) {}
 
 }  // namespace candor

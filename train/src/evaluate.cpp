@@ -21,7 +21,8 @@ Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& fee
   Progress progress(std::cout, Progress::style_for(verbose), "evaluate", steps);
   const Dataset::Iterator first = feed.batches.begin();
   Findings findings;
-  Objective objective = rehearse(model, compiled, feed, *first, inference(), "the targets", findings);
+  Objective objective =
+      rehearse(model, compiled, feed, *first, inference(), "the targets", findings);
   report(std::move(findings));
   Logs logs = run_inference(objective, first, &progress);
   progress.finish(logs);
@@ -49,13 +50,15 @@ Tensors predict_batches(const Model& model, const Dataset& batches) {
 
 }  // namespace
 
-Objective detail::rehearse(const Model& model, const Compiled& compiled, const Feed& feed, const Batch& first,
-                           const Context& ctx, std::string_view targets_name, Findings& findings) {
+Objective detail::rehearse(const Model& model, const Compiled& compiled, const Feed& feed,
+                           const Batch& first, const Context& ctx, std::string_view targets_name,
+                           Findings& findings) {
   const Step rehearsal;
   count_rows(first, "a batch");
   const Tensors outputs = model(first.x, ctx);
   Objective objective(model, compiled, outputs, first.y);
-  objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets, targets_name, findings);
+  objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets, targets_name,
+                  findings);
   return objective;
 }
 
@@ -70,7 +73,8 @@ Logs detail::run_inference(Objective& objective, Dataset::Iterator batch, Progre
   return objective.logs();
 }
 
-Logs Model::evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& options, Location where) const {
+Logs Model::evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& options,
+                     Location where) const {
   const EntryScope scope("evaluate", where);
   check_whole_inputs(*this, x);
   const Feed feed = feed_of_rows({x, y, options.sample_weight}, options.batch_size, false, role);
@@ -80,7 +84,8 @@ Logs Model::evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& 
 Logs Model::evaluate(const Dataset& batches, const EvaluateOptions& options, Location where) const {
   const EntryScope scope("evaluate", where);
   refuse_for_dataset("batch_size", options.batch_size.has_value(), "call batch on the dataset");
-  refuse_for_dataset("sample_weight", options.sample_weight.defined(), "make the dataset with the weights");
+  refuse_for_dataset("sample_weight", options.sample_weight.defined(),
+                     "make the dataset with the weights");
   return evaluate_feed(*this, compiled(), feed_of_dataset(batches, *this, role), options.verbose);
 }
 

@@ -14,7 +14,9 @@ namespace {
 constexpr std::int64_t default_batch_size = 32;
 
 [[noreturn]] void reject_empty(std::string_view role, std::string fix) {
-  fail({.code = "data-exhausted", .message = fmt::format("{} yields no batch", role), .fix = std::move(fix)});
+  fail({.code = "data-exhausted",
+        .message = fmt::format("{} yields no batch", role),
+        .fix = std::move(fix)});
 }
 
 /// Whether the elements have the axes that the model's Input asks for, however they came by them.
@@ -32,27 +34,32 @@ void check_whole_inputs(const Model& model, const Tensors& x) {
   if (!expected.empty()) check_input_shapes(expected, x);
 }
 
-Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, bool shuffle, std::string_view role) {
+Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, bool shuffle,
+                  std::string_view role) {
   if (count_rows(rows, role) == 0) reject_empty(role, "give it at least one row");
   const Batch values = materialize(rows);
   const Dataset examples(values);
-  return {(shuffle ? examples.shuffle() : examples).batch(batch_size.value_or(default_batch_size)), values.y};
+  return {(shuffle ? examples.shuffle() : examples).batch(batch_size.value_or(default_batch_size)),
+          values.y};
 }
 
 std::pair<Feed, Feed> split_feeds(const Batch& rows, const FitOptions& options) {
   const std::int64_t count = count_rows(rows, "the training data");
-  const auto kept = static_cast<std::int64_t>(static_cast<double>(count) * (1 - options.validation_split));
+  const auto kept =
+      static_cast<std::int64_t>(static_cast<double>(count) * (1 - options.validation_split));
   if (kept == 0 || kept == count) {
     fail({.code = "data-exhausted",
-          .message = fmt::format("a validation_split of {:g} leaves none of the {} for {}", options.validation_split,
-                                 count_of(count, "row"), kept == 0 ? "training" : "validation"),
+          .message = fmt::format("a validation_split of {:g} leaves none of the {} for {}",
+                                 options.validation_split, count_of(count, "row"),
+                                 kept == 0 ? "training" : "validation"),
           .fix = "use more rows, or a split nearer to 0.5"});
   }
   const Batch values = materialize(rows);
   const Dataset examples(values);
   const Dataset head = examples.take(kept);
   const std::int64_t size = options.batch_size.value_or(default_batch_size);
-  return {{(options.shuffle ? head.shuffle() : head).batch(size), values.y}, {examples.skip(kept).batch(size), values.y}};
+  return {{(options.shuffle ? head.shuffle() : head).batch(size), values.y},
+          {examples.skip(kept).batch(size), values.y}};
 }
 
 std::optional<std::int64_t> batch_size_of(const Dataset& batches) {
@@ -62,7 +69,8 @@ std::optional<std::int64_t> batch_size_of(const Dataset& batches) {
 
 Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_view role) {
   if (batches.size() == 0) {
-    reject_empty(role, "check take and skip; with drop_remainder, there must be a whole batch of rows");
+    reject_empty(role,
+                 "check take and skip; with drop_remainder, there must be a whole batch of rows");
   }
   const std::vector<std::int64_t>& sizes = DatasetAccess::source(batches).batch_sizes;
   if (sizes.size() != 1 && !suits_input(batches, model)) {

@@ -15,12 +15,13 @@ struct Feed {
   Tensors all_targets{};
 };
 
-/// Checks whole tensors against the model's Inputs, so that a message gives the shapes that the user
-/// passed and not a batch's.
+/// Checks whole tensors against the model's Inputs, so that a message gives the shapes that the
+/// user passed and not a batch's.
 void check_whole_inputs(const Model& model, const Tensors& x);
 
 /// Batches the rows of tensors. `role` names them in messages.
-Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, bool shuffle, std::string_view role);
+Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, bool shuffle,
+                  std::string_view role);
 
 /// The first rows for training and the last for validation, by options.validation_split.
 std::pair<Feed, Feed> split_feeds(const Batch& rows, const FitOptions& options);

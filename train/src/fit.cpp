@@ -18,7 +18,8 @@ void check_options(const FitOptions& options) {
   require_non_negative("epochs", static_cast<double>(options.epochs));
   require_fraction("validation_split", options.validation_split);
   if (options.batch_size) require_positive("batch_size", static_cast<double>(*options.batch_size));
-  if (options.steps_per_epoch) require_positive("steps_per_epoch", static_cast<double>(*options.steps_per_epoch));
+  if (options.steps_per_epoch)
+    require_positive("steps_per_epoch", static_cast<double>(*options.steps_per_epoch));
   if (options.validation_split > 0 && options.validation_data.data.index() != 0) {
     fail({.code = "invalid-argument",
           .message = "both validation_split and validation_data are given",
@@ -50,23 +51,27 @@ class Training {
         options_(options),
         training_(std::move(training)),
         validation_(std::move(validation)),
-        steps_(options.steps_per_epoch ? *options.steps_per_epoch : require_end(training_.batches, training_role)),
+        steps_(options.steps_per_epoch ? *options.steps_per_epoch
+                                       : require_end(training_.batches, training_role)),
         reusable_(reusable),
         style_(Progress::style_for(options.verbose)) {}
 
   History run() {
     Findings findings;
-    Objective objective = rehearse(model_, compiled_, training_, *batch_, context_, "the targets", findings);
+    Objective objective =
+        rehearse(model_, compiled_, training_, *batch_, context_, "the targets", findings);
     std::optional<Objective> validation = rehearse_validation(findings);
     check_step_count(findings);
     report(std::move(findings));
     if (style_ != Progress::Style::silent) {
-      std::cout << fmt::format("training on {}, {} an epoch\n", describe_device(), count_of(steps_, "step"));
+      std::cout << fmt::format("training on {}, {} an epoch\n", describe_device(),
+                               count_of(steps_, "step"));
     }
 
     History history;
     for (std::int64_t epoch = 1; epoch <= options_.epochs; ++epoch) {
-      Progress progress(std::cout, style_, fmt::format("epoch {}/{}", epoch, options_.epochs), steps_);
+      Progress progress(std::cout, style_, fmt::format("epoch {}/{}", epoch, options_.epochs),
+                        steps_);
       Logs logs = train_epoch(objective, progress);
       if (validation && validation_) {
         for (const auto& [name, value] : run_inference(*validation, validation_->batches.begin())) {
@@ -86,19 +91,22 @@ class Training {
     Objective objective = rehearse(model_, compiled_, *validation_, *validation_->batches.begin(),
                                    Context().with_training(false), "the validation targets", own);
     for (Diagnostic& finding : own) {  // A mistake that both sets show is one mistake.
-      if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0) findings.push_back(std::move(finding));
+      if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0)
+        findings.push_back(std::move(finding));
     }
     return objective;
   }
 
   void check_step_count(Findings& findings) const {
     const std::optional<std::int64_t> size = training_.batches.size();
-    if (!size || *size == steps_ || (reusable_ && *size > steps_) || *size / steps_ >= options_.epochs) return;
+    if (!size || *size == steps_ || (reusable_ && *size > steps_) ||
+        *size / steps_ >= options_.epochs)
+      return;
     findings.push_back(
         {.code = "data-exhausted",
          .message = fmt::format("the training data would run out in epoch {}", *size / steps_ + 1),
-         .facts = {fmt::format("it has {} batches, and {} of {} need {:.0f}", *size, count_of(options_.epochs, "epoch"),
-                               count_of(steps_, "step"),
+         .facts = {fmt::format("it has {} batches, and {} of {} need {:.0f}", *size,
+                               count_of(options_.epochs, "epoch"), count_of(steps_, "step"),
                                static_cast<double>(steps_) * static_cast<double>(options_.epochs))},
          .fix = "leave out steps_per_epoch, or train on a Dataset that ends with .repeat()"});
   }
@@ -131,7 +139,8 @@ class Training {
 
 }  // namespace
 
-History Model::fit(const Tensors& x, const Tensors& y, const FitOptions& options, Location where) const {
+History Model::fit(const Tensors& x, const Tensors& y, const FitOptions& options,
+                   Location where) const {
   const EntryScope scope("fit", where);
   const Compiled& settings = compiled();
   check_options(options);
@@ -140,7 +149,8 @@ History Model::fit(const Tensors& x, const Tensors& y, const FitOptions& options
   if (options.validation_split == 0) {
     Feed training = feed_of_rows(rows, options.batch_size, options.shuffle, training_role);
     return Training(*this, settings, options, std::move(training),
-                    given_validation(*this, options, options.batch_size), true).run();
+                    given_validation(*this, options, options.batch_size), true)
+        .run();
   }
   auto [training, validation] = split_feeds(rows, options);
   return Training(*this, settings, options, std::move(training), std::move(validation), true).run();
@@ -151,12 +161,15 @@ History Model::fit(const Dataset& batches, const FitOptions& options, Location w
   const Compiled& settings = compiled();
   check_options(options);
   refuse_for_dataset("batch_size", options.batch_size.has_value(), "call batch on the dataset");
-  refuse_for_dataset("sample_weight", options.sample_weight.defined(), "make the dataset with the weights");
-  refuse_for_dataset("validation_split", options.validation_split > 0,
-                     "split the dataset with take and skip, before any shuffle, for validation_data");
+  refuse_for_dataset("sample_weight", options.sample_weight.defined(),
+                     "make the dataset with the weights");
+  refuse_for_dataset(
+      "validation_split", options.validation_split > 0,
+      "split the dataset with take and skip, before any shuffle, for validation_data");
   Feed training = feed_of_dataset(batches, *this, training_role);
   std::optional<Feed> validation = given_validation(*this, options, batch_size_of(batches));
-  return Training(*this, settings, options, std::move(training), std::move(validation), false).run();
+  return Training(*this, settings, options, std::move(training), std::move(validation), false)
+      .run();
 }
 
 }  // namespace candor

@@ -17,7 +17,8 @@ constexpr double tiny = 1e-7;
 Tensor clipped(const Tensor& probabilities) { return clip(probabilities, tiny, 1 - tiny); }
 
 Tensor smoothed(const Tensor& targets, double smoothing, std::int64_t classes) {
-  return smoothing == 0 ? targets : targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
+  return smoothing == 0 ? targets
+                        : targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
 }
 
 LossSpec binary(CrossentropyOptions options, Location where) {
@@ -103,12 +104,14 @@ Tensor Loss::operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor
 }
 
 MeanSquaredError::MeanSquaredError()
-    : Loss(LossSpec{"mean_squared_error", Targets::values, [](const Tensor& y_true, const Tensor& y_pred) {
+    : Loss(LossSpec{"mean_squared_error", Targets::values,
+                    [](const Tensor& y_true, const Tensor& y_pred) {
                       return mean(square(y_pred - y_true), -1);
                     }}) {}
 
 MeanAbsoluteError::MeanAbsoluteError()
-    : Loss(LossSpec{"mean_absolute_error", Targets::values, [](const Tensor& y_true, const Tensor& y_pred) {
+    : Loss(LossSpec{"mean_absolute_error", Targets::values,
+                    [](const Tensor& y_true, const Tensor& y_pred) {
                       return mean(abs(y_pred - y_true), -1);
                     }}) {}
 
@@ -118,7 +121,8 @@ BinaryCrossentropy::BinaryCrossentropy(const CrossentropyOptions& options, Locat
 CategoricalCrossentropy::CategoricalCrossentropy(const CrossentropyOptions& options, Location where)
     : Loss(categorical(options, where)) {}
 
-SparseCategoricalCrossentropy::SparseCategoricalCrossentropy(const SparseCrossentropyOptions& options)
+SparseCategoricalCrossentropy::SparseCategoricalCrossentropy(
+    const SparseCrossentropyOptions& options)
     : Loss(sparse(options)) {}
 
 }  // namespace candor

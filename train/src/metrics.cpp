@@ -19,8 +19,9 @@ MetricSpec binary_accuracy(double threshold) {
 }
 
 MetricSpec categorical_accuracy() {
-  return {"categorical_accuracy", Targets::distributions,
-          [](const Tensor& y_true, const Tensor& y_pred) { return argmax(y_true) == argmax(y_pred); }};
+  return {
+      "categorical_accuracy", Targets::distributions,
+      [](const Tensor& y_true, const Tensor& y_pred) { return argmax(y_true) == argmax(y_pred); }};
 }
 
 MetricSpec sparse_accuracy() {
@@ -72,13 +73,15 @@ MetricSpec detail::resolve(const MetricSpec& metric, const Shape& targets, const
 
 Tensor detail::scores_of(const MetricSpec& metric, const Tensor& y_true, const Tensor& y_pred) {
   Findings findings;
-  check_target_shape({.targets = y_true, .predictions = y_pred}, metric.targets, metric.name, findings);
+  check_target_shape({.targets = y_true, .predictions = y_pred}, metric.targets, metric.name,
+                     findings);
   report(std::move(findings));
   return call_aligned(metric.function, metric.targets, y_true, y_pred);
 }
 
 Metric::Metric(MetricSpec spec)
-    : spec_(std::make_shared<const MetricSpec>(std::move(spec))), mean_(std::make_shared<RunningMean>()) {}
+    : spec_(std::make_shared<const MetricSpec>(std::move(spec))),
+      mean_(std::make_shared<RunningMean>()) {}
 
 Metric::Metric(const char* name, Location where) : Metric(named(name, where)) {}
 

@@ -32,22 +32,26 @@ void require_one_each(std::size_t given, std::string_view what, std::size_t outp
 
 }  // namespace
 
-Objective::Objective(const Model& model, const Compiled& compiled, const Tensors& outputs, const Tensors& targets)
+Objective::Objective(const Model& model, const Compiled& compiled, const Tensors& outputs,
+                     const Tensors& targets)
     : model_(model) {
   const CompileOptions& options = compiled.options;
   const std::size_t count = outputs.size();
-  if (options.loss.each.size() != 1) require_one_each(options.loss.each.size(), "loss function", count);
-  if (!options.loss_weights.empty()) require_one_each(options.loss_weights.size(), "loss weight", count);
+  if (options.loss.each.size() != 1)
+    require_one_each(options.loss.each.size(), "loss function", count);
+  if (!options.loss_weights.empty())
+    require_one_each(options.loss_weights.size(), "loss weight", count);
   const std::vector<std::string> names = names_of(outputs);
   for (std::size_t i = 0; i < count; ++i) {
-    outputs_.push_back({names[i], compiled.loss_for(i), options.loss_weights.empty() ? 1 : options.loss_weights[i]});
+    outputs_.push_back({names[i], compiled.loss_for(i),
+                        options.loss_weights.empty() ? 1 : options.loss_weights[i]});
   }
   check_counts(outputs, targets);
   for (const Metric& metric : options.metrics) {
     const MetricSpec& spec = MetricAccess::spec(metric);
     if (spec.output.value_or(0) >= count) {
-      reject_argument(fmt::format("the output of the metric '{}'", spec.name), fmt::format("below {}", count),
-                      static_cast<double>(spec.output.value_or(0)));
+      reject_argument(fmt::format("the output of the metric '{}'", spec.name),
+                      fmt::format("below {}", count), static_cast<double>(spec.output.value_or(0)));
     }
     for (std::size_t i = 0; i < count; ++i) {
       if (spec.output.value_or(i) != i) continue;
@@ -59,7 +63,8 @@ Objective::Objective(const Model& model, const Compiled& compiled, const Tensors
               .message = fmt::format("two results would both be logged as '{}'", spec.name),
               .fix = "give each metric its own name"});
       }
-      output.metrics.push_back({resolve(spec, targets[i].shape(), outputs[i].shape(), &LossAccess::spec(output.loss))});
+      output.metrics.push_back(
+          {resolve(spec, targets[i].shape(), outputs[i].shape(), &LossAccess::spec(output.loss))});
     }
   }
 }
@@ -73,7 +78,8 @@ void Objective::check(const Tensors& outputs, const Tensors& targets, std::strin
                       Findings& findings) const {
   check_counts(outputs, targets);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const std::string name = outputs_.size() == 1 ? "the model" : fmt::format("output '{}'", outputs_[i].name);
+    const std::string name =
+        outputs_.size() == 1 ? "the model" : fmt::format("output '{}'", outputs_[i].name);
     const Comparison c{targets[i], outputs[i], true, targets_name, name};
     const LossSpec& loss = LossAccess::spec(outputs_[i].loss);
     check_loss(c, loss, findings);
@@ -96,7 +102,8 @@ Tensor Objective::measure(const Batch& batch, const Context& ctx) {
     if (outputs_.size() > 1) output.mean.add_mean(loss, rows);
     if (output.weight != 1) loss *= output.weight;
     total = total.defined() ? total + loss : loss;
-    for (auto& [metric, mean] : output.metrics) mean.add(scores_of(metric, batch.y[i], predictions[i]));
+    for (auto& [metric, mean] : output.metrics)
+      mean.add(scores_of(metric, batch.y[i], predictions[i]));
   }
   loss_.add_mean(total, rows);
   return total;

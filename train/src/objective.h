@@ -15,8 +15,10 @@ namespace candor::detail {
 /// A compiled model's losses and metrics, matched to its outputs, with their running means.
 class Objective {
  public:
-  /// `outputs` and `targets` are any one batch's. Fails if their numbers do not fit what was compiled.
-  Objective(const Model& model, const Compiled& compiled, const Tensors& outputs, const Tensors& targets);
+  /// `outputs` and `targets` are any one batch's. Fails if their numbers do not fit what was
+  /// compiled.
+  Objective(const Model& model, const Compiled& compiled, const Tensors& outputs,
+            const Tensors& targets);
 
   /// Adds every mistake in comparing `outputs` with `targets`, which may be a whole data set's.
   void check(const Tensors& outputs, const Tensors& targets, std::string_view targets_name,

@@ -27,7 +27,8 @@ std::string spell(const Logs& logs) {
   std::string text;
   for (const auto& [name, value] : logs) {
     const bool fits = value == 0 || (std::abs(value) >= 1e-3 && std::abs(value) < 1e6);
-    text += fits ? fmt::format("  {}={:.4f}", name, value) : fmt::format("  {}={:.3e}", name, value);
+    text +=
+        fits ? fmt::format("  {}={:.4f}", name, value) : fmt::format("  {}={:.3e}", name, value);
   }
   return text;
 }
@@ -58,16 +59,19 @@ void Progress::step(const std::function<Logs()>& logs) {
   if (style_ == Style::silent) return;
   const Clock::time_point now = last_step_end_ = Clock::now();
   if (++done_ == 1) first_step_end_ = now;
-  if (style_ != Style::bar || (done_ > 1 && done_ < steps_ && now - drawn_at_ < Seconds(0.1))) return;
+  if (style_ != Style::bar || (done_ > 1 && done_ < steps_ && now - drawn_at_ < Seconds(0.1)))
+    return;
   drawn_at_ = now;
 
   // The first step makes the plan, so it would make the estimate too long.
-  const Seconds each = done_ == 1 ? Seconds(now - start_) : Seconds(now - first_step_end_) / (done_ - 1);
+  const Seconds each =
+      done_ == 1 ? Seconds(now - start_) : Seconds(now - first_step_end_) / (done_ - 1);
   constexpr std::int64_t width = 20;
   const std::int64_t filled = width * done_ / steps_;
-  const std::string line = fmt::format("{} [{}{}] {}/{}  ETA {}{}", title_, std::string(filled, '='),
-                                       std::string(width - filled, ' '), done_, steps_,
-                                       spell(each * (steps_ - done_)), spell(logs()));
+  const std::string line =
+      fmt::format("{} [{}{}] {}/{}  ETA {}{}", title_, std::string(filled, '='),
+                  std::string(width - filled, ' '), done_, steps_, spell(each * (steps_ - done_)),
+                  spell(logs()));
   // A line that wrapped could not be redrawn.
   stream_ << '\r' << line.substr(0, terminal_width() - 1) << "\033[K" << std::flush;
   bar_showing_ = true;
@@ -77,7 +81,8 @@ void Progress::finish(const Logs& logs) {
   if (style_ == Style::silent) return;
   erase_bar();
   const Seconds each = Seconds(last_step_end_ - start_) / std::max<std::int64_t>(done_, 1);
-  stream_ << fmt::format("{}  {}  {}/step{}\n", title_, spell(Clock::now() - start_), spell(each), spell(logs))
+  stream_ << fmt::format("{}  {}  {}/step{}\n", title_, spell(Clock::now() - start_), spell(each),
+                         spell(logs))
           << std::flush;
 }
 

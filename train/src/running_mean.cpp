@@ -8,7 +8,8 @@
 namespace candor::detail {
 
 void RunningMean::add(const Tensor& values, const Tensor& sample_weight) {
-  const Tensor weight = sample_weight.defined() ? sum(weighted(ones(values.shape()), sample_weight)) : Tensor();
+  const Tensor weight =
+      sample_weight.defined() ? sum(weighted(ones(values.shape()), sample_weight)) : Tensor();
   push({sum(weighted(to_float(values), sample_weight)), 1, weight,
         static_cast<double>(values.shape().elements())});
 }
@@ -18,7 +19,8 @@ void RunningMean::add_mean(const Tensor& mean, double count) { push({mean, count
 void RunningMean::push(Batch batch) {
   // In a loop that ends no steps, this is what keeps the graphs from piling up.
   constexpr std::size_t most_waiting = 4;
-  if (!waiting_.empty() && (waiting_.size() == most_waiting || is_computed(waiting_.back().total))) settle();
+  if (!waiting_.empty() && (waiting_.size() == most_waiting || is_computed(waiting_.back().total)))
+    settle();
   waiting_.push_back(std::move(batch));
 }
 

@@ -6,8 +6,8 @@
 
 namespace candor::detail {
 
-/// A weighted mean over batches, kept in float64. A batch's sums wait for their step to compute them,
-/// so that adding one does not run the model a second time.
+/// A weighted mean over batches, kept in float64. A batch's sums wait for their step to compute
+/// them, so that adding one does not run the model a second time.
 class RunningMean {
  public:
   /// Adds each of `values`, weighted by `sample_weight` if that is defined.

@@ -17,7 +17,9 @@ struct LossSpec {
   PerExample function;
   bool from_logits = false;
 
-  bool is_cross_entropy() const { return targets != Targets::anything && targets != Targets::values; }
+  bool is_cross_entropy() const {
+    return targets != Targets::anything && targets != Targets::values;
+  }
 };
 
 struct MetricSpec {
@@ -26,7 +28,9 @@ struct MetricSpec {
   PerExample function;  ///< Empty for "accuracy", until it is resolved.
   std::optional<std::size_t> output{};
 
-  bool is_accuracy() const { return !function || (targets != Targets::anything && targets != Targets::values); }
+  bool is_accuracy() const {
+    return !function || (targets != Targets::anything && targets != Targets::values);
+  }
 };
 
 struct LossAccess {

@@ -29,10 +29,12 @@ Row row_of(LayerState& layer) {
   }
   std::int64_t count = 0;
   layer.for_each_layer([&](const LayerState& inner) {
-    for (const LayerState::Weight& weight : inner.weights) count += weight.variable.shape().elements();
+    for (const LayerState::Weight& weight : inner.weights)
+      count += weight.variable.shape().elements();
   });
   return {fmt::format("{} ({})", layer.origin->name, layer.kind),
-          shapes.empty() ? "never called" : fmt::to_string(fmt::join(shapes, ", ")), grouped(count)};
+          shapes.empty() ? "never called" : fmt::to_string(fmt::join(shapes, ", ")),
+          grouped(count)};
 }
 
 }  // namespace
@@ -43,7 +45,8 @@ void Model::summary(std::ostream& stream, Location where) const {
   const EntryScope scope("summary", where);
   if (!built()) {
     fail({.code = "not-built",
-          .message = fmt::format("'{}' has no weights yet, as it does not know its input's shape", name()),
+          .message =
+              fmt::format("'{}' has no weights yet, as it does not know its input's shape", name()),
           .fix = "start it with Input({...}), call model.build({...}) with one example's shape, or "
                  "call it on data first"});
   }
@@ -56,7 +59,8 @@ void Model::summary(std::ostream& stream, Location where) const {
   const std::string rule = std::string(widths[0] + widths[1] + widths[2] + 6, '-') + '\n';
   stream << fmt::format("Model '{}'\n", name());
   for (const Row& row : rows) {
-    stream << fmt::format("{:<{}}   {:<{}}   {:>{}}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2]);
+    stream << fmt::format("{:<{}}   {:<{}}   {:>{}}\n", row[0], widths[0], row[1], widths[1],
+                          row[2], widths[2]);
     if (&row == &rows.front()) stream << rule;
   }
   std::int64_t fixed = 0;

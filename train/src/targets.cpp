@@ -25,10 +25,12 @@ bool shapes_suit(Targets kind, const Shape& targets, const Shape& predictions) {
   return targets == rows || without_last_one(targets) == rows;
 }
 
-Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_true, const Tensor& y_pred) {
+Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_true,
+                    const Tensor& y_pred) {
   const Shape& shape = y_pred.shape();
   if (kind == Targets::anything) {
-    const Tensor paired = same_but_for_last_one(y_true.shape(), shape) ? reshape(y_true, shape) : y_true;
+    const Tensor paired =
+        same_but_for_last_one(y_true.shape(), shape) ? reshape(y_true, shape) : y_true;
     const UserCodeScope user_code;
     return function(paired, y_pred);
   }
@@ -36,7 +38,8 @@ Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_tr
     return function(to_class_numbers(reshape(y_true, shape.without(-1))), to_float(y_pred));
   }
   const bool lacks_last_axis = shape.rank() < 2 || shape.rank() < y_true.rank();
-  const Shape common = lacks_last_axis && kind != Targets::distributions ? shape.inserted(-1, 1) : shape;
+  const Shape common =
+      lacks_last_axis && kind != Targets::distributions ? shape.inserted(-1, 1) : shape;
   return function(reshape(to_float(y_true), common), reshape(to_float(y_pred), common));
 }
 
@@ -44,7 +47,8 @@ Tensor weighted(const Tensor& values, const Tensor& sample_weight) {
   if (!sample_weight.defined()) return values;
   Shape shape = sample_weight.shape();
   if (shape.rank() > values.rank()) shape = without_last_one(shape);
-  if (shape.rank() > values.rank() || !std::equal(shape.begin(), shape.end(), values.shape().begin())) {
+  if (shape.rank() > values.rank() ||
+      !std::equal(shape.begin(), shape.end(), values.shape().begin())) {
     fail({.code = "shape-mismatch",
           .message = fmt::format("sample_weight is {}, but the values that it weighs are {}",
                                  sample_weight.shape(), values.shape()),

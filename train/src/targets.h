@@ -24,7 +24,8 @@ bool shapes_suit(Targets kind, const Shape& targets, const Shape& predictions);
 
 /// Calls `function` with targets in exactly the shape, and the dtype, that `kind` promises. Their
 /// shapes must suit. Predictions of shape (n) are read as (n, 1).
-Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_true, const Tensor& y_pred);
+Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_true,
+                    const Tensor& y_pred);
 
 /// `values` times `sample_weight`, which may be undefined, or leave out trailing axes.
 Tensor weighted(const Tensor& values, const Tensor& sample_weight);

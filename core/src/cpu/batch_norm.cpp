@@ -40,7 +40,9 @@ struct Moments {
   std::int64_t channels;
   float epsilon;
 
-  float inverse_deviation(std::int64_t c) const { return 1 / std::sqrt(values[channels + c] + epsilon); }
+  float inverse_deviation(std::int64_t c) const {
+    return 1 / std::sqrt(values[channels + c] + epsilon);
+  }
 };
 
 const float* advance(const float* optional, std::int64_t offset) {
@@ -63,15 +65,16 @@ Kernel make_moments(const Instruction& instruction) {
       for (std::int64_t i = 0; i < samples; ++i) total += x[i * spacing + c];
       return total / static_cast<float>(samples);
     });
-    const double* totals =
-        channels.sum(2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
+    const double* totals = channels.sum(
+        2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
           loops().shifted_moments(rows, x + offset, shift, sums, sums + rows.width);
         });
     const double share = 1 / static_cast<double>(channels.rows());
     for (std::int64_t c = 0; c < count; ++c) {
       const double mean = totals[c] * share;
       io.out()[c] = static_cast<float>(shift[c] + mean);
-      io.out()[count + c] = static_cast<float>(std::max(totals[count + c] * share - mean * mean, 0.0));
+      io.out()[count + c] =
+          static_cast<float>(std::max(totals[count + c] * share - mean * mean, 0.0));
     }
   };
   return {run, arrays.bytes() + channels.sum_scratch_bytes(2)};
@@ -84,7 +87,8 @@ Kernel make_batch_norm(const Instruction& instruction) {
   const auto run = [=, fused = instruction.fused](const Operands& io) {
     const Moments moments{io.in(1), channels.count(), epsilon};
     const float* mean = arrays.copy(io, 0, moments.values);
-    const float* scale = arrays.fill(io, 1, [&](std::int64_t c) { return io.in(2)[c] * moments.inverse_deviation(c); });
+    const float* scale = arrays.fill(
+        io, 1, [&](std::int64_t c) { return io.in(2)[c] * moments.inverse_deviation(c); });
     const float* beta = arrays.copy(io, 2, io.in(3));
     const float* addend = fused.addend ? io.in(4) : nullptr;
     channels.run([&](std::int64_t offset, Rows rows) {
@@ -107,12 +111,12 @@ Kernel make_batch_norm_sums(const Instruction& instruction) {
     const float* mean = arrays.copy(io, 0, moments.values);
     const float* y = fused.relu ? io.in(3) : nullptr;
     const float* addend = fused.addend ? io.in(4) : nullptr;
-    const double* totals =
-        channels.sum(2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
-          loops().gradient_sums(rows, {io.in(0) + offset, advance(addend, offset), advance(y, offset),
-                                       io.in(1) + offset, mean,
-                                       fused.relu ? io.out(1) + offset : nullptr, sums,
-                                       sums + rows.width});
+    const double* totals = channels.sum(
+        2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
+          loops().gradient_sums(
+              rows,
+              {io.in(0) + offset, advance(addend, offset), advance(y, offset), io.in(1) + offset,
+               mean, fused.relu ? io.out(1) + offset : nullptr, sums, sums + rows.width});
         });
     for (std::int64_t c = 0; c < count; ++c) {
       io.out()[c] = static_cast<float>(totals[c]);
@@ -134,11 +138,13 @@ Kernel make_batch_norm_grad(const Instruction& instruction) {
     const float* sums = io.in(4);
     const float share = 1 / static_cast<float>(channels.rows());
     const float* mean = arrays.copy(io, 0, moments.values);
-    const float* scale = arrays.fill(io, 1, [&](std::int64_t c) { return io.in(3)[c] * moments.inverse_deviation(c); });
+    const float* scale = arrays.fill(
+        io, 1, [&](std::int64_t c) { return io.in(3)[c] * moments.inverse_deviation(c); });
     const float* slope = arrays.fill(io, 2, [&](std::int64_t c) {
       return -scale[c] * moments.inverse_deviation(c) * sums[count + c] * share;
     });
-    const float* shift = arrays.fill(io, 3, [&](std::int64_t c) { return -scale[c] * sums[c] * share; });
+    const float* shift =
+        arrays.fill(io, 3, [&](std::int64_t c) { return -scale[c] * sums[c] * share; });
     channels.run([&](std::int64_t offset, Rows rows) {
       loops().input_gradient(rows, {io.in(0) + offset, io.in(1) + offset, mean, scale, slope, shift,
                                     io.out() + offset});

@@ -26,14 +26,17 @@ class Channels {
   template <class Value>
   const float* spread(float* wide, Value value) const {
     for (std::int64_t c = 0; c < channels_; ++c) wide[c] = value(c);
-    for (std::int64_t i = channels_; i < width_; i += channels_) std::copy_n(wide, channels_, wide + i);
+    for (std::int64_t i = channels_; i < width_; i += channels_)
+      std::copy_n(wide, channels_, wide + i);
     return wide;
   }
 
   /// Calls `body(offset, Rows)` on each thread's share.
   template <class Body>
   void run(Body body) const {
-    wide_rows_.run([&](int, std::int64_t begin, std::int64_t end) { body(begin * width_, between(begin, end)); });
+    wide_rows_.run([&](int, std::int64_t begin, std::int64_t end) {
+      body(begin * width_, between(begin, end));
+    });
   }
 
   std::size_t sum_scratch_bytes(int sums) const { return wide_rows_.parts() * part_bytes(sums); }
@@ -44,7 +47,9 @@ class Channels {
   const double* sum(int sums, std::byte* scratch, Body body) const {
     // Float32 adds up a few rows at a time and float64 the rest, so long sums keep their precision.
     constexpr std::int64_t rows_in_float = 256;
-    const auto totals_of = [&](int part) { return reinterpret_cast<double*>(scratch + part * part_bytes(sums)); };
+    const auto totals_of = [&](int part) {
+      return reinterpret_cast<double*>(scratch + part * part_bytes(sums));
+    };
     wide_rows_.run([&](int part, std::int64_t begin, std::int64_t end) {
       double* totals = totals_of(part);
       auto* partial = reinterpret_cast<float*>(totals + sums * channels_);
@@ -69,7 +74,8 @@ class Channels {
     if (channels >= wide_enough) return 1;
     const std::int64_t whole_vectors = widest_vector / std::gcd(channels, widest_vector);
     const std::int64_t wanted = divide_up(wide_enough, channels * whole_vectors) * whole_vectors;
-    return std::clamp<std::int64_t>(rows / 8, 1, wanted);  // Repeating must cost less than it saves.
+    return std::clamp<std::int64_t>(rows / 8, 1,
+                                    wanted);  // Repeating must cost less than it saves.
   }
 
   Rows between(std::int64_t begin, std::int64_t end) const {
@@ -83,7 +89,8 @@ class Channels {
   void fold(int sums, const float* partial, double* totals) const {
     for (int s = 0; s < sums; ++s) {
       for (std::int64_t i = 0; i < width_; i += channels_) {
-        for (std::int64_t c = 0; c < channels_; ++c) totals[s * channels_ + c] += partial[s * width_ + i + c];
+        for (std::int64_t c = 0; c < channels_; ++c)
+          totals[s * channels_ + c] += partial[s * width_ + i + c];
       }
     }
   }

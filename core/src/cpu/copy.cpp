@@ -29,16 +29,19 @@ Kernel strided_write(const Instruction& instruction) {
   const Partition to_clear(total == source.elements() ? 0 : total);
   return {[=](const Operands& io) {
     Word* out = io.out<Word>();
-    to_clear.run([&](int, std::int64_t begin, std::int64_t end) { std::fill(out + begin, out + end, 0); });
+    to_clear.run(
+        [&](int, std::int64_t begin, std::int64_t end) { std::fill(out + begin, out + end, 0); });
     elements.run([&](int, std::int64_t begin, std::int64_t end) {
-      runs.for_each(begin, end, [&](std::int64_t position, std::int64_t offset, std::int64_t length) {
-        const Word* in = io.in<Word>(0) + position;
-        if (runs.step() == 1) {
-          std::copy_n(in, length, out + offset);
-        } else {
-          for (std::int64_t i = 0; i < length; ++i) out[offset + i * runs.step()] = in[i];
-        }
-      });
+      runs.for_each(begin, end,
+                    [&](std::int64_t position, std::int64_t offset, std::int64_t length) {
+                      const Word* in = io.in<Word>(0) + position;
+                      if (runs.step() == 1) {
+                        std::copy_n(in, length, out + offset);
+                      } else {
+                        for (std::int64_t i = 0; i < length; ++i)
+                          out[offset + i * runs.step()] = in[i];
+                      }
+                    });
     });
   }};
 }

@@ -26,8 +26,8 @@ Formula formula_of(const Instruction& instruction) {
 template <class To, class From>
 To saturate(From value) {
   if (std::isnan(value)) return 0;
-  return static_cast<To>(std::clamp<double>(value, std::numeric_limits<To>::lowest(),
-                                            std::numeric_limits<To>::max()));
+  return static_cast<To>(
+      std::clamp<double>(value, std::numeric_limits<To>::lowest(), std::numeric_limits<To>::max()));
 }
 
 template <class T>
@@ -58,11 +58,13 @@ class Elementwise {
       const bool whole = input.elements() == elements_;
       const Shape& shape = instruction.outputs.front().shape;
       arguments_.push_back({StridedRuns::broadcasting(input.shape, shape), input.dtype});
-      slots_.push_back({.uniform = uniform, .in_place = input.dtype == dtype_of<T> && (uniform || whole)});
+      slots_.push_back(
+          {.uniform = uniform, .in_place = input.dtype == dtype_of<T> && (uniform || whole)});
     }
     for (const Formula::Term& term : formula_.terms) {
       const auto operands = operands_of(term);
-      slots_.push_back({.uniform = std::ranges::all_of(operands, [&](int s) { return slots_[s].uniform; })});
+      slots_.push_back(
+          {.uniform = std::ranges::all_of(operands, [&](int s) { return slots_[s].uniform; })});
     }
     assign_registers();
   }
@@ -74,7 +76,8 @@ class Elementwise {
     blocks_.run([&](int part, std::int64_t first, std::int64_t last) {
       auto* registers = reinterpret_cast<T*>(io.scratch + part * part_bytes());
       auto* places = reinterpret_cast<const T**>(registers + registers_ * block);
-      for (std::int64_t begin = first * block; begin < std::min(last * block, elements_); begin += block) {
+      for (std::int64_t begin = first * block; begin < std::min(last * block, elements_);
+           begin += block) {
         run_block(io, registers, places, begin, std::min(block, elements_ - begin));
       }
     });
@@ -111,7 +114,8 @@ class Elementwise {
     for (int slot = 0; slot < std::ssize(slots_); ++slot) {
       if (slot >= formula_.arguments) {
         for (const int operand : operands_of(formula_.terms[slot - formula_.arguments])) {
-          // A uniform operand is read again for each element, so its register cannot be the result's.
+          // A uniform operand is read again for each element, so its register cannot be the
+          // result's.
           const Slot& dead = slots_[operand];
           if (--uses[operand] == 0 && !dead.in_place && !dead.uniform) free.push_back(dead.reg);
         }
@@ -123,7 +127,8 @@ class Elementwise {
     }
   }
 
-  const T* load(const Operands& io, int index, T* registers, std::int64_t begin, std::int64_t count) const {
+  const T* load(const Operands& io, int index, T* registers, std::int64_t begin,
+                std::int64_t count) const {
     const Slot& slot = slots_[index];
     if (slot.in_place) return io.in<T>(index) + (slot.uniform ? 0 : begin);
     T* to = registers + slot.reg * block;
@@ -142,7 +147,8 @@ class Elementwise {
   void run_block(const Operands& io, T* registers, const T** places, std::int64_t begin,
                  std::int64_t count) const {
     int slot = 0;
-    for (; slot < formula_.arguments; ++slot) places[slot] = load(io, slot, registers, begin, count);
+    for (; slot < formula_.arguments; ++slot)
+      places[slot] = load(io, slot, registers, begin, count);
 
     // Only the last term may write straight to an output, which can lie over an argument.
     const int last = static_cast<int>(slots_.size()) - 1;
@@ -199,7 +205,8 @@ Kernel make(const Instruction& instruction) {
 }  // namespace
 
 Kernel make_elementwise(const Instruction& instruction) {
-  return computes_in_integers(instruction) ? make<std::int32_t>(instruction) : make<float>(instruction);
+  return computes_in_integers(instruction) ? make<std::int32_t>(instruction)
+                                           : make<float>(instruction);
 }
 
 }  // namespace candor::detail::cpu

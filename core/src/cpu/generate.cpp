@@ -63,7 +63,8 @@ Kernel make_random(const Instruction& instruction) {
     std::memcpy(&key, io.inputs[0], sizeof key);
     groups.for_each([&](std::int64_t group) {
       const Four values = draw(distribution, key, group);
-      std::copy_n(values.begin(), std::min<std::int64_t>(4, count - 4 * group), io.out() + 4 * group);
+      std::copy_n(values.begin(), std::min<std::int64_t>(4, count - 4 * group),
+                  io.out() + 4 * group);
     });
   }};
 }

@@ -8,7 +8,9 @@ namespace candor::detail::cpu {
 void map_integers(Function function, const Lane<std::int32_t>* operands, std::int32_t* out,
                   std::int64_t count) {
   using Wide = std::int64_t;  // Narrowing wraps, where arithmetic in int32 would be undefined.
-  const auto at = [](Lane<std::int32_t> lane, Wide i) -> Wide { return lane.data[lane.uniform ? 0 : i]; };
+  const auto at = [](Lane<std::int32_t> lane, Wide i) -> Wide {
+    return lane.data[lane.uniform ? 0 : i];
+  };
   const auto each = [&](auto element) {
     for (Wide i = 0; i < count; ++i) out[i] = static_cast<std::int32_t>(element(i));
   };

@@ -20,13 +20,16 @@ const dnnl::engine& engine() {
 [[noreturn]] void reject(const dnnl::error& error) {
   const bool memory_ran_out = error.status == dnnl_out_of_memory;
   throw Fault{{.code = memory_ran_out ? "out-of-memory" : "unsupported",
-               .message = memory_ran_out ? "memory ran out while computing this op"
-                                         : "the CPU back end has no kernel for this op at these sizes",
+               .message = memory_ran_out
+                              ? "memory ran out while computing this op"
+                              : "the CPU back end has no kernel for this op at these sizes",
                .facts = {fmt::format("{} said: {}", onednn_version(), error.what())},
                .fix = "use a smaller batch or smaller images"}};
 }
 
-memory::desc describe(const memory::dims& sizes, Tag tag) { return {sizes, memory::data_type::f32, tag}; }
+memory::desc describe(const memory::dims& sizes, Tag tag) {
+  return {sizes, memory::data_type::f32, tag};
+}
 
 /// A convolution in oneDNN's terms, whose sizes are always listed channels-first.
 struct Problem {
@@ -44,7 +47,8 @@ struct Problem {
         pad_before{w.pad_before.height, w.pad_before.width} {
     const memory::dims sizes{w.size.height, w.size.width};
     for (int i = 0; i < 2; ++i) {
-      const std::int64_t reach = (y[i + 1] - 1) * strides[i] + (sizes[i] - 1) * (dilation[i] + 1) + 1;
+      const std::int64_t reach =
+          (y[i + 1] - 1) * strides[i] + (sizes[i] - 1) * (dilation[i] + 1) + 1;
       pad_after.push_back(std::max<std::int64_t>(0, reach - pad_before[i] - x[i + 1]));
     }
   }
@@ -52,14 +56,16 @@ struct Problem {
   /// `operands` are the leading arguments of the primitive's description, and `hint` the last.
   template <class Kind, class... Operands, class... Hint>
   typename Kind::primitive_desc choose(const dnnl::primitive_attr& attributes,
-                                       const std::tuple<Operands...>& operands, const Hint&... hint) const {
+                                       const std::tuple<Operands...>& operands,
+                                       const Hint&... hint) const {
     return std::apply(
         [&](const auto&... leading) -> typename Kind::primitive_desc {
 #if DNNL_VERSION_MAJOR >= 3
-          return {engine(), leading..., strides, dilation, pad_before, pad_after, hint..., attributes};
+          return {engine(),   leading..., strides, dilation,
+                  pad_before, pad_after,  hint..., attributes};
 #else
-          return {typename Kind::desc(leading..., strides, dilation, pad_before, pad_after), attributes,
-                  engine(), hint...};
+          return {typename Kind::desc(leading..., strides, dilation, pad_before, pad_after),
+                  attributes, engine(), hint...};
 #endif
         },
         operands);
@@ -85,7 +91,9 @@ dnnl::primitive_attr attributes_with(bool relu) {
 /// Primitives in order, with each of their memories bound to an operand or to part of the scratch.
 class Sequence {
  public:
-  memory input(std::size_t index, const memory::desc& layout) { return bind(Place::input, index, layout); }
+  memory input(std::size_t index, const memory::desc& layout) {
+    return bind(Place::input, index, layout);
+  }
   memory output(const memory::desc& layout) { return bind(Place::output, 0, layout); }
 
   memory scratch(const memory::desc& layout) {
@@ -143,7 +151,8 @@ class Sequence {
   };
 
   memory bind(Place place, std::size_t index, const memory::desc& layout) {
-    return bindings_.emplace_back(Binding{place, index, memory(layout, engine(), DNNL_MEMORY_NONE)}).bound;
+    return bindings_.emplace_back(Binding{place, index, memory(layout, engine(), DNNL_MEMORY_NONE)})
+        .bound;
   }
 
   dnnl::stream stream_{engine()};
@@ -156,8 +165,8 @@ constexpr auto direct = dnnl::algorithm::convolution_direct;
 
 auto choose_forward(const Problem& p, bool relu) {
   return p.choose<dnnl::convolution_forward>(
-      attributes_with(relu),
-      std::tuple(dnnl::prop_kind::forward_training, direct, p.images, p.any_kernel, p.bias, p.result));
+      attributes_with(relu), std::tuple(dnnl::prop_kind::forward_training, direct, p.images,
+                                        p.any_kernel, p.bias, p.result));
 }
 
 Kernel forward(const Problem& p, Fused fused) {
@@ -174,7 +183,8 @@ Kernel forward(const Problem& p, Fused fused) {
 
 Kernel input_gradient(const Problem& p) {
   const auto chosen = p.choose<dnnl::convolution_backward_data>(
-      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result), choose_forward(p, false));
+      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result),
+      choose_forward(p, false));
   Sequence s;
   const memory kernel = s.in_layout(s.input(1, p.kernel), chosen.weights_desc());
   s.add(chosen, dnnl::convolution_backward_data(chosen),
@@ -186,7 +196,8 @@ Kernel input_gradient(const Problem& p) {
 
 Kernel kernel_gradient(const Problem& p) {
   const auto chosen = p.choose<dnnl::convolution_backward_weights>(
-      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result), choose_forward(p, false));
+      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result),
+      choose_forward(p, false));
   Sequence s;
   const memory result = s.output(p.kernel);
   const bool packed = chosen.diff_weights_desc() != p.kernel;
@@ -203,8 +214,9 @@ Kernel kernel_gradient(const Problem& p) {
 
 void multiply(const Product& product, const float* a, const float* b, float* c) {
   const auto [m, n, k, transpose_a, transpose_b] = product;
-  const dnnl::status status = dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1,
-                                          a, transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n);
+  const dnnl::status status =
+      dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, k, 1, a,
+                  transpose_a ? m : k, b, transpose_b ? k : n, 0, c, n);
   if (status != dnnl::status::success) reject({static_cast<dnnl_status_t>(status), "sgemm failed"});
 }
 
@@ -216,7 +228,8 @@ Kernel make_onednn_convolution(const Instruction& instruction) {
     if (instruction.op == Op::conv) {
       return forward({first, result, window, instruction.fused.bias}, instruction.fused);
     }
-    if (instruction.op == Op::conv_input_grad) return input_gradient({result, first, window, false});
+    if (instruction.op == Op::conv_input_grad)
+      return input_gradient({result, first, window, false});
     return kernel_gradient({first, instruction.inputs[1].shape, window, false});
   } catch (const dnnl::error& error) {
     reject(error);

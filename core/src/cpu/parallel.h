@@ -14,7 +14,8 @@ class Partition {
   /// `cost` is about how many values one item touches.
   explicit Partition(std::int64_t count, std::int64_t cost = 1) : count_(count) {
     constexpr std::int64_t least_work = 16'384;
-    const std::int64_t worthwhile = count / std::max<std::int64_t>(1, least_work / std::max<std::int64_t>(1, cost));
+    const std::int64_t worthwhile =
+        count / std::max<std::int64_t>(1, least_work / std::max<std::int64_t>(1, cost));
     parts_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, omp_get_max_threads()));
   }
 

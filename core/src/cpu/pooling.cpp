@@ -27,8 +27,8 @@ Kernel make_pooling(const Instruction& instruction) {
   const auto loop = forward ? loops().pool : loops().unpool;
   return {[=, by_winners = window.pooling == Pooling::max](const Operands& io) {
     images.for_each([&](std::int64_t image) {
-      loop(geometry, io.in(0) + image * in_size, by_winners ? io.in(1) + image * large_size : nullptr,
-           io.out() + image * out_size);
+      loop(geometry, io.in(0) + image * in_size,
+           by_winners ? io.in(1) + image * large_size : nullptr, io.out() + image * out_size);
     });
   }};
 }

@@ -24,7 +24,8 @@ template <class In, class Out, class Fold>
 Kernel by_result(Folding f, Fold fold) {
   return {[=, results = Partition(f.outer * f.inner, f.folded)](const Operands& io) {
     results.for_each([&](std::int64_t i) {
-      const In* first = io.in<In>(0) + (f.folded == 0 ? 0 : i / f.inner * f.folded * f.inner + i % f.inner);
+      const In* first =
+          io.in<In>(0) + (f.folded == 0 ? 0 : i / f.inner * f.folded * f.inner + i % f.inner);
       io.out<Out>()[i] = static_cast<Out>(fold(first, f.inner));
     });
   }};
@@ -37,12 +38,14 @@ Kernel extreme(Folding f, Kind kind) {
     std::int64_t best = 0;
     for (std::int64_t i = 1; i < f.folded && !std::isnan(x[best * stride]); ++i) {
       const T value = x[i * stride];
-      if (std::isnan(value) || (largest ? value > x[best * stride] : value < x[best * stride])) best = i;
+      if (std::isnan(value) || (largest ? value > x[best * stride] : value < x[best * stride]))
+        best = i;
     }
     return best;
   };
   if (kind == Kind::argmax || kind == Kind::argmin) return by_result<T, std::int32_t>(f, position);
-  return by_result<T, T>(f, [=](const T* x, std::int64_t stride) { return x[position(x, stride) * stride]; });
+  return by_result<T, T>(
+      f, [=](const T* x, std::int64_t stride) { return x[position(x, stride) * stride]; });
 }
 
 template <class T, class Total>
@@ -71,7 +74,8 @@ Kernel short_column_sums(Folding f, double divisor) {
       float* out = io.out() + slab * f.inner;
       std::fill_n(out, f.inner, 0.0F);
       loops().column_sums({f.folded * f.inner, f.inner}, io.in(0) + slab * f.folded * f.inner, out);
-      for (std::int64_t i = 0; i < f.inner && divisor != 1; ++i) out[i] /= static_cast<float>(divisor);
+      for (std::int64_t i = 0; i < f.inner && divisor != 1; ++i)
+        out[i] /= static_cast<float>(divisor);
     });
   }};
 }
@@ -82,9 +86,10 @@ Kernel long_column_sums(Folding f, double divisor) {
   const auto run = [=](const Operands& io) {
     for (std::int64_t slab = 0; slab < f.outer; ++slab) {
       const float* x = io.in(0) + slab * f.folded * f.inner;
-      const double* totals = columns.sum(1, io.scratch, [&](std::int64_t offset, Rows rows, float* sums) {
-        loops().column_sums(rows, x + offset, sums);
-      });
+      const double* totals =
+          columns.sum(1, io.scratch, [&](std::int64_t offset, Rows rows, float* sums) {
+            loops().column_sums(rows, x + offset, sums);
+          });
       for (std::int64_t i = 0; i < f.inner; ++i) {
         io.out()[slab * f.inner + i] = static_cast<float>(totals[i] / divisor);
       }

@@ -19,7 +19,8 @@ struct Row {
   float log_total() const { return std::log(total); }
 };
 
-/// Takes the exponentials of many rows in one vector loop, since one row is often only a few classes.
+/// Takes the exponentials of many rows in one vector loop, since one row is often only a few
+/// classes.
 class SoftmaxRows {
  public:
   explicit SoftmaxRows(const Value& logits)
@@ -85,7 +86,8 @@ void write_loss(const Operands& io, const Row& row, std::int64_t classes, bool s
   } else {
     const float* targets = io.in(1) + row.index * classes;
     // A class that is masked out with a logit of -inf must add 0, not 0 x inf.
-    for (std::int64_t c = 0; c < classes; ++c) loss += targets[c] != 0 ? targets[c] * surprise(c) : 0;
+    for (std::int64_t c = 0; c < classes; ++c)
+      loss += targets[c] != 0 ? targets[c] * surprise(c) : 0;
   }
   io.out()[row.index] = loss;
 }
@@ -101,7 +103,8 @@ void write_gradient(const Operands& io, const Row& row, std::int64_t classes, bo
   }
   const float* targets = io.in(1) + row.index * classes;
   const float scale = loops().sum(targets, classes) / row.total;
-  for (std::int64_t c = 0; c < classes; ++c) out[c] = (row.exponentials[c] * scale - targets[c]) * upstream;
+  for (std::int64_t c = 0; c < classes; ++c)
+    out[c] = (row.exponentials[c] * scale - targets[c]) * upstream;
 }
 
 }  // namespace
@@ -129,7 +132,8 @@ Kernel make_cross_entropy(const Instruction& instruction) {
   const bool gradient = instruction.op == Op::cross_entropy_grad;
   const auto run = [=](const Operands& io) {
     if (sparse) {
-      check_indices({io.in<std::int32_t>(1), static_cast<std::size_t>(rows.count())}, rows.classes());
+      check_indices({io.in<std::int32_t>(1), static_cast<std::size_t>(rows.count())},
+                    rows.classes());
     }
     if (gradient) {
       rows.for_each(io, [&](const Row& row) { write_gradient(io, row, rows.classes(), sparse); });

@@ -5,9 +5,9 @@
 namespace candor {
 
 std::string to_string(const Diagnostic& diagnostic) {
-  std::string text = fmt::format("{}[{}]: {}",
-                                 diagnostic.severity == Severity::error ? "error" : "warning",
-                                 diagnostic.code, diagnostic.message);
+  std::string text =
+      fmt::format("{}[{}]: {}", diagnostic.severity == Severity::error ? "error" : "warning",
+                  diagnostic.code, diagnostic.message);
   const bool located = diagnostic.where.file != nullptr;
   if (located) text += "\n  at " + detail::describe(diagnostic.where);
   if (!diagnostic.context.empty()) text += (located ? ", in " : "\n  in ") + diagnostic.context;

@@ -17,9 +17,8 @@ void Backward::accumulate(std::size_t i, const Tensor& gradient) {
 void Backward::differentiate(const std::function<Tensor(const Tensors&)>& definition) {
   // Fresh aliases that end the walk keep these derivatives partial, even if one input was made
   // from another.
-  static constexpr Primitive boundary{Op::view, [](Backward& b) {
-                                        b.give(0, [&] { return b.upstream(); });
-                                      }};
+  static constexpr Primitive boundary{Op::view,
+                                      [](Backward& b) { b.give(0, [&] { return b.upstream(); }); }};
   Tensors aliases;
   for (std::size_t i = 0; i < input_count(); ++i) {
     aliases.push_back(record(boundary, nodes_of(input(i)), input_shape(i), input(i).dtype()));

@@ -32,8 +32,8 @@ class Backward {
 
   bool needs(std::size_t i) const { return needed_[walk_.inputs(index_)[i]] != 0; }
 
-  /// Adds `gradient()` to input i's gradient, summed over the axes that were broadcast. The function
-  /// is called only if that gradient is needed.
+  /// Adds `gradient()` to input i's gradient, summed over the axes that were broadcast. The
+  /// function is called only if that gradient is needed.
   template <class Make>
   void give(std::size_t i, Make gradient) {
     if (needs(i)) accumulate(i, gradient());

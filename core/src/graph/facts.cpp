@@ -30,7 +30,8 @@ const Node* past_moves(const Node* node) {
 /// Whether a node is a product with weights or a batch norm, with or without a bias.
 bool is_learned_score(const Node* node) {
   node = past_moves(node);
-  if (is_map(*node, Function::add) && !node->inputs.empty() && node->inputs[1]->variable != nullptr) {
+  if (is_map(*node, Function::add) && !node->inputs.empty() &&
+      node->inputs[1]->variable != nullptr) {
     node = past_moves(node->inputs.front().get());
   }
   const bool is_product = node->op() == Op::matmul || node->op() == Op::conv;
@@ -39,8 +40,8 @@ bool is_learned_score(const Node* node) {
 }
 
 bool is_unbounded_activation(const Node& node) {
-  constexpr std::array<std::string_view, 9> names{"relu", "leaky_relu", "elu",  "selu",       "gelu",
-                                                  "silu", "softplus",   "tanh", "log_softmax"};
+  constexpr std::array<std::string_view, 9> names{
+      "relu", "leaky_relu", "elu", "selu", "gelu", "silu", "softplus", "tanh", "log_softmax"};
   return node.op_name != nullptr && std::ranges::count(names, node.op_name) > 0;
 }
 
@@ -48,7 +49,9 @@ bool is_unbounded_activation(const Node& node) {
 const Node* argument_of(const Node* node) {
   const std::string_view name = node->op_name;
   while (!node->inputs.empty() && node->op_name != nullptr && node->op_name == name) {
-    node = std::ranges::max(node->inputs, {}, [](const NodePtr& input) { return input->shape.rank(); }).get();
+    node = std::ranges::max(node->inputs, {}, [](const NodePtr& input) {
+             return input->shape.rank();
+           }).get();
   }
   return node;
 }
@@ -63,7 +66,9 @@ Tensor input_if(const Tensor& x, bool matches) {
 }  // namespace
 
 Tensor logits_of_softmax(const Tensor& x) { return input_if(x, node_of(x)->op() == Op::softmax); }
-Tensor logits_of_sigmoid(const Tensor& x) { return input_if(x, is_map(*node_of(x), Function::sigmoid)); }
+Tensor logits_of_sigmoid(const Tensor& x) {
+  return input_if(x, is_map(*node_of(x), Function::sigmoid));
+}
 
 Ending ending_of(const Tensor& output) {
   const std::scoped_lock lock(graph_mutex());

@@ -28,7 +28,8 @@ bool is_batch_number(const NodePtr& node) {
   const void* data = node->value->data();
   return node->dtype == DType::float32
              ? *static_cast<const float*>(data) == static_cast<float>(Shape::batch)
-             : node->dtype == DType::int32 && *static_cast<const std::int32_t*>(data) == Shape::batch;
+             : node->dtype == DType::int32 &&
+                   *static_cast<const std::int32_t*>(data) == Shape::batch;
 }
 
 bool is_replayable(const Node& node) {
@@ -39,7 +40,8 @@ bool is_replayable(const Node& node) {
       return false;
     }
   }
-  return std::ranges::all_of(node.shape, scales) && std::ranges::none_of(node.inputs, is_batch_number);
+  return std::ranges::all_of(node.shape, scales) &&
+         std::ranges::none_of(node.inputs, is_batch_number);
 }
 
 }  // namespace
@@ -47,7 +49,8 @@ bool is_replayable(const Node& node) {
 void check_replayable(const Node& node) {
   if (is_replayable(node)) return;
   fail({.code = "needs-a-layer",
-        .message = fmt::format("{} cannot stand on its own in a functional model", describe_maker(node)),
+        .message =
+            fmt::format("{} cannot stand on its own in a functional model", describe_maker(node)),
         .facts = {"it uses the batch size or a gradient function, which exist only with real data"},
         .fix = "move it into a Lambda or a Module, whose code runs again for each batch",
         .where = node.where});

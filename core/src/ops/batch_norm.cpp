@@ -35,14 +35,15 @@ void moments_vjp(Backward& b) {
 void sums_vjp(Backward& b) {
   b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
     const Shape channels{in[1].shape()[-1]};
-    return stack({sum_to(in[0], channels),
-                  sum_to(in[0] * standardized(in[1], in[2], epsilon), channels)});
+    return stack(
+        {sum_to(in[0], channels), sum_to(in[0] * standardized(in[1], in[2], epsilon), channels)});
   });
 }
 
 void input_grad_vjp(Backward& b) {
   b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
-    const Tensor through_moments = row(in[4], 0) + standardized(in[1], in[2], epsilon) * row(in[4], 1);
+    const Tensor through_moments =
+        row(in[4], 0) + standardized(in[1], in[2], epsilon) * row(in[4], 1);
     return in[3] * inverse_deviation(in[2], epsilon) * (in[0] - through_moments / rows_of(in[1]));
   });
 }
@@ -79,7 +80,8 @@ constexpr Primitive batch_norm_primitive{Op::batch_norm, batch_norm_vjp};
 Tensor per_channel(const Tensor& parameter, std::string_view name, const Tensor& x) {
   if (parameter.shape() != Shape{x.shape()[-1]}) {
     fail({.code = "shape-mismatch",
-          .message = fmt::format("{} is {}, but the input is {}", name, parameter.shape(), x.shape()),
+          .message =
+              fmt::format("{} is {}, but the input is {}", name, parameter.shape(), x.shape()),
           .fix = fmt::format("give one value for each channel: shape ({})", x.shape()[-1])});
   }
   return to_float(parameter);
@@ -98,7 +100,8 @@ Tensor normalize(const Tensor& x, const Tensor& moments, const Tensor& gamma, co
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& gamma,
                   const Tensor& beta, double epsilon, Location where) {
   const OpScope scope("batch_norm", where);
-  const Tensor moments = stack({per_channel(mean, "mean", x), per_channel(variance, "variance", x)});
+  const Tensor moments =
+      stack({per_channel(mean, "mean", x), per_channel(variance, "variance", x)});
   return normalize(to_float(x), moments, gamma, beta, epsilon, Statistics::given);
 }
 

@@ -24,10 +24,10 @@ void concat_vjp(Backward& b) {
 constexpr Primitive concat_primitive{Op::concat, concat_vjp};
 
 [[noreturn]] void reject_pair(const Tensor& a, const Tensor& b, int axis) {
-  Diagnostic diagnostic{
-      .code = "shape-mismatch",
-      .message = fmt::format("{} and {} cannot be joined along axis {}", a.shape(), b.shape(), axis),
-      .fix = "crop or pad one side, so that every other axis agrees"};
+  Diagnostic diagnostic{.code = "shape-mismatch",
+                        .message = fmt::format("{} and {} cannot be joined along axis {}",
+                                               a.shape(), b.shape(), axis),
+                        .fix = "crop or pad one side, so that every other axis agrees"};
   std::int64_t multiple = 0;
   for (const Tensor* side : {&a, &b}) {
     const SizeHistory history = size_history(*side);

@@ -22,7 +22,8 @@ constexpr Primitive kernel_grad{Op::conv_kernel_grad, kernel_grad_vjp};
 
 void give(Backward& b, std::size_t input, const Primitive& face, const Tensor& x, const Tensor& y) {
   b.give(input, [&] {
-    return record(face, nodes_of(x, y), b.input_shape(input), DType::float32, b.attributes<Window>());
+    return record(face, nodes_of(x, y), b.input_shape(input), DType::float32,
+                  b.attributes<Window>());
   });
 }
 
@@ -52,7 +53,8 @@ Tensor conv2d(const Tensor& images, const Tensor& kernel, const ConvolutionOptio
     fail({.code = "shape-mismatch",
           .message = fmt::format("a kernel of shape {} does not suit images of shape {}", weights,
                                  images.shape()),
-          .fix = fmt::format("give a kernel of shape (height, width, {}, filters)", images.shape()[3])});
+          .fix = fmt::format("give a kernel of shape (height, width, {}, filters)",
+                             images.shape()[3])});
   }
   const auto [window, result] = slide(images, {weights[0], weights[1]}, options);
   return record(conv, nodes_of(to_float(images), to_float(kernel)), result.with(3, weights[3]),

@@ -26,7 +26,8 @@ void matmul_vjp(Backward& b) {
   const Tensor left = b.input(0);
   const Tensor right = b.input(1);
   b.give(1, [&] { return t.b ? product(g, left, {true, t.a}) : product(left, g, {!t.a, false}); });
-  b.give(0, [&] { return t.a ? product(right, g, {t.b, true}) : product(g, right, {false, !t.b}); });
+  b.give(0,
+         [&] { return t.a ? product(right, g, {t.b, true}) : product(g, right, {false, !t.b}); });
 }
 
 Shape leading(const Shape& shape) { return shape.without(-1).without(-1); }
@@ -40,10 +41,11 @@ Tensor with_leading(const Tensor& x, const Shape& lead) {
 Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
   const OpScope scope("matmul", where);
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? -1 : -2]) {
-    fail({.code = "shape-mismatch",
-          .message = fmt::format("{} and {} cannot be multiplied as matrices", a.shape(), b.shape()),
-          .fix = "the left side needs as many columns as the right has rows: (m, k) x (k, n); one "
-                 "side may need transpose, and a scalar needs *"});
+    fail(
+        {.code = "shape-mismatch",
+         .message = fmt::format("{} and {} cannot be multiplied as matrices", a.shape(), b.shape()),
+         .fix = "the left side needs as many columns as the right has rows: (m, k) x (k, n); one "
+                "side may need transpose, and a scalar needs *"});
   }
   const Tensor left = to_float(a);
   const Tensor right = b.rank() == 1 ? expand_dims(to_float(b), 1) : to_float(b);

@@ -32,7 +32,8 @@ void give_transposed(Backward& b, const Primitive& transposed) {
 void pool_vjp(Backward& b) { give_transposed(b, unpool); }
 void unpool_vjp(Backward& b) { give_transposed(b, pool); }
 
-Tensor pool_with(Pooling pooling, const Tensor& images, Size2D size, const PoolingOptions& options) {
+Tensor pool_with(Pooling pooling, const Tensor& images, Size2D size,
+                 const PoolingOptions& options) {
   auto [window, result] =
       slide(images, size, {.strides = options.strides.value_or(size), .padding = options.padding});
   window.pooling = pooling;
@@ -76,8 +77,9 @@ Tensor upsample2d(const Tensor& images, Size2D size, Interpolation interpolation
   if (interpolation == Interpolation::bilinear) {
     return interpolate(interpolate(x, 1, size.height), 2, size.width);
   }
-  return record(unpool, nodes_of(x), {shape[0], shape[1] * size.height, shape[2] * size.width, shape[3]},
-                DType::float32, Window{size, size, 1, 0, Pooling::sum});
+  return record(unpool, nodes_of(x),
+                {shape[0], shape[1] * size.height, shape[2] * size.width, shape[3]}, DType::float32,
+                Window{size, size, 1, 0, Pooling::sum});
 }
 
 }  // namespace candor

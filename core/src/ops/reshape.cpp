@@ -36,8 +36,8 @@ Shape detail::resolve_reshape(const Shape& from, const Shape& wanted) {
   check_sizes(shape);
   if (shape.elements() != from.elements()) {
     fail({.code = "element-count",
-          .message = fmt::format("{} cannot be reshaped to {}: they hold different numbers of values",
-                                 from, wanted),
+          .message = fmt::format(
+              "{} cannot be reshaped to {}: they hold different numbers of values", from, wanted),
           .fix = "make the sizes multiply to the same number; one of them can be -1"});
   }
   return shape;
@@ -63,8 +63,8 @@ Tensor squeeze(const Tensor& x, int axis, Location where) {
   const OpScope scope("squeeze", where);
   if (x.shape()[axis] != 1) {
     fail({.code = "invalid-axis",
-          .message = fmt::format("axis {} of {} cannot be removed, as its size is not 1", axis,
-                                 x.shape()),
+          .message =
+              fmt::format("axis {} of {} cannot be removed, as its size is not 1", axis, x.shape()),
           .fix = "reduce or slice that axis first"});
   }
   return reshape(x, x.shape().without(axis));

@@ -90,7 +90,8 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where) {
 Tensor transpose(const Tensor& x, const std::vector<int>& order, Location where) {
   const OpScope scope("transpose", where);
   const int rank = x.rank();
-  if (!order.empty() && std::ssize(order) != rank) reject_count(order.size(), "position", x.shape());
+  if (!order.empty() && std::ssize(order) != rank)
+    reject_count(order.size(), "position", x.shape());
   const Strides own = row_major(x.shape());
   Shape shape = x.shape();
   Strides strides;
@@ -100,7 +101,8 @@ Tensor transpose(const Tensor& x, const std::vector<int>& order, Location where)
     const int source = order.empty() ? rank - 1 - axis : axis_in(x.shape(), order[axis]);
     if (std::exchange(taken[source], true)) {
       fail({.code = "invalid-axis",
-            .message = fmt::format("the order ({}) names axis {} twice", fmt::join(order, ", "), source),
+            .message =
+                fmt::format("the order ({}) names axis {} twice", fmt::join(order, ", "), source),
             .fix = "name each axis once"});
     }
     shape[axis] = x.shape()[source];

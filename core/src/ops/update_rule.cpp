@@ -13,7 +13,8 @@ constexpr Primitive update{Op::update};
 
 Tensors placeholders(std::size_t count) {
   Tensors tensors;
-  while (tensors.size() < count) tensors.push_back(tensor_of(make_leaf({}, DType::float32, nullptr)));
+  while (tensors.size() < count)
+    tensors.push_back(tensor_of(make_leaf({}, DType::float32, nullptr)));
   return tensors;
 }
 
@@ -64,7 +65,8 @@ void UpdateRule::stage(std::vector<Variable> state, std::span<const Tensor> argu
   for (const Tensor& argument : arguments) inputs.push_back(node_of(argument));
   inputs.insert(inputs.end(), constants_.begin(), constants_.end());
   inputs.push_back(node_of(gate));
-  const Tensor node = record(update, std::move(inputs), state.front().shape(), DType::float32, formula_);
+  const Tensor node =
+      record(update, std::move(inputs), state.front().shape(), DType::float32, formula_);
   Step::current().stage_update(std::move(state), node);
 }
 

@@ -32,7 +32,8 @@ Side slide_along(std::int64_t length, std::int64_t span, std::int64_t stride, Pa
   } else if (shape[1] <= 4 && shape[3] > 4) {
     diagnostic.facts.emplace_back("it looks channels-first");
     diagnostic.fix = fmt::format(
-        "use the shape ({}, {}, {}), and move the data's channels with transpose(x, {{0, 2, 3, 1}}), "
+        "use the shape ({}, {}, {}), and move the data's channels with transpose(x, {{0, 2, 3, "
+        "1}}), "
         "not with a reshape",
         shape[2], shape[3], shape[1]);
   }
@@ -44,8 +45,8 @@ Side slide_along(std::int64_t length, std::int64_t span, std::int64_t stride, Pa
 void require_images(const Shape& shape) {
   if (shape.rank() == 4) return;
   fail({.code = "input-shape",
-        .message = fmt::format("images must be (batch, height, width, channels), but these are {}",
-                               shape),
+        .message =
+            fmt::format("images must be (batch, height, width, channels), but these are {}", shape),
         .fix = shape.rank() == 3 ? "grey images need expand_dims(x, -1), and one image needs "
                                    "expand_dims(x, 0)"
                                  : "reshape the input to four axes"});

@@ -18,7 +18,8 @@ struct Sliding {
   Shape result;  ///< With the channels of the input.
 };
 
-/// Works out the padding and the result of sliding a window over `images`. Fails if it does not fit.
+/// Works out the padding and the result of sliding a window over `images`. Fails if it does not
+/// fit.
 Sliding slide(const Tensor& images, Size2D size, const ConvolutionOptions& options);
 
 }  // namespace candor::detail

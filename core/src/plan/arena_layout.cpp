@@ -64,7 +64,8 @@ class Space {
 /// Whether the kernel tolerates an overwrite at every place where it reads `storage`.
 bool can_overwrite(const Instruction& instruction, const Kernel& kernel, int storage) {
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    if (instruction.inputs[i].storage == storage && std::ranges::count(kernel.overwritable, i) == 0) {
+    if (instruction.inputs[i].storage == storage &&
+        std::ranges::count(kernel.overwritable, i) == 0) {
       return false;
     }
   }

@@ -48,7 +48,8 @@ void set_optimizing(bool on) { optimize_switch() = on; }
 
 const PlanCache& plans_of_this_thread() { return executor().plans; }
 
-std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots, std::span<const char> overwritable) {
+std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
+                                std::span<const char> overwritable) {
   std::unique_lock lock(graph_mutex());
   const Walk walk(roots, inputs_to_compute);
   lock.unlock();

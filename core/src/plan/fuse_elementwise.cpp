@@ -35,7 +35,8 @@ std::vector<std::vector<int>> find_chains(const Program& program) {
     chains[chain].push_back(i);
     for (const Value& input : code[i].inputs) {
       int& seen = reader[input.storage];
-      const bool inside = fusable && input.shape == result.shape && (seen == unused || seen == chain);
+      const bool inside =
+          fusable && input.shape == result.shape && (seen == unused || seen == chain);
       seen = inside ? chain : escapes;
     }
   }
@@ -44,9 +45,12 @@ std::vector<std::vector<int>> find_chains(const Program& program) {
 
 Instruction merge(const std::vector<Instruction>& code, const std::vector<int>& chain) {
   const auto slot_in = [](const std::vector<Value>& values, const Value& value) {
-    return static_cast<int>(std::ranges::find_if(values, [&](const Value& other) {
-                              return other.storage == value.storage && other.shape == value.shape;
-                            }) - values.begin());
+    return static_cast<int>(std::ranges::find_if(values,
+                                                 [&](const Value& other) {
+                                                   return other.storage == value.storage &&
+                                                          other.shape == value.shape;
+                                                 }) -
+                            values.begin());
   };
   std::vector<Value> arguments;
   std::vector<Value> terms;

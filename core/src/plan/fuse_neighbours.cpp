@@ -56,8 +56,9 @@ class Fuser {
   /// The producer, if nothing else wants its result and there is real work in it.
   Instruction* sole_producer(const Value& value) {
     Instruction* made = uses_[value.storage] == 1 ? producer(value) : nullptr;
-    return made != nullptr && !made->inputs.empty() && made->inputs.front().elements() > 0 ? made
-                                                                                           : nullptr;
+    return made != nullptr && !made->inputs.empty() && made->inputs.front().elements() > 0
+               ? made
+               : nullptr;
   }
 
   void absorb(const Instruction& instruction) { absorbed_[&instruction - code_.data()] = true; }
@@ -77,7 +78,8 @@ class Fuser {
       if (made == nullptr || other.dtype != DType::float32) continue;
       Fused& fused = made->fused;
       if (fused.bias || fused.addend || fused.relu) continue;
-      fused.bias = (made->op == Op::conv || made->op == Op::matmul) && other.shape == Shape{shape[-1]};
+      fused.bias =
+          (made->op == Op::conv || made->op == Op::matmul) && other.shape == Shape{shape[-1]};
       fused.addend = made->op == Op::batch_norm && other.shape == shape;
       if (!fused.bias && !fused.addend) continue;
       made->inputs.push_back(other);

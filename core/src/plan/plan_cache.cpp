@@ -71,7 +71,8 @@ Plan& PlanCache::find(const Walk& walk, int threads, bool optimize) {
     fuse_neighbours(program);
     fuse_elementwise(program);
   }
-  entries_.push_front({std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});
+  entries_.push_front(
+      {std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});
   index_.emplace(entries_.front().key, entries_.begin());
   if (entries_.size() > capacity) {
     index_.erase(entries_.back().key);

@@ -10,7 +10,8 @@ namespace candor {
 enum class Flip { horizontal, vertical, horizontal_and_vertical };
 
 /// Mirrors each image, along each axis of `mode`, half of the time.
-Tensor random_flip(const Tensor& images, Flip mode = Flip::horizontal, Location where = Location::current());
+Tensor random_flip(const Tensor& images, Flip mode = Flip::horizontal,
+                   Location where = Location::current());
 
 struct CropOptions {
   Size2D padding = 0;  ///< Zeros added on each side first.

@@ -35,8 +35,8 @@ struct BatchOptions {
   bool drop_remainder = false;
 };
 
-/// A sequence of elements that can be gone through any number of times. Each transform returns a new
-/// dataset and leaves this one as it is. One seed gives one order, with or without prefetch.
+/// A sequence of elements that can be gone through any number of times. Each transform returns a
+/// new dataset and leaves this one as it is. One seed gives one order, with or without prefetch.
 class Dataset {
  public:
   class Iterator;
@@ -69,7 +69,8 @@ class Dataset {
   [[nodiscard]] Dataset skip(std::int64_t count, Location where = Location::current()) const;
 
   /// Prepares up to `count` elements ahead on a thread of its own, where earlier maps then run.
-  [[nodiscard]] Dataset prefetch(std::int64_t count = 2, Location where = Location::current()) const;
+  [[nodiscard]] Dataset prefetch(std::int64_t count = 2,
+                                 Location where = Location::current()) const;
 
   /// The number of elements in a pass; nothing if it has no end.
   std::optional<std::int64_t> size() const;
@@ -98,7 +99,9 @@ class Dataset::Iterator {
 
  private:
   friend class Dataset;
-  explicit Iterator(std::shared_ptr<detail::Cursor> cursor) : cursor_(std::move(cursor)) { ++*this; }
+  explicit Iterator(std::shared_ptr<detail::Cursor> cursor) : cursor_(std::move(cursor)) {
+    ++*this;
+  }
 
   std::shared_ptr<detail::Cursor> cursor_;
   std::optional<Batch> current_;

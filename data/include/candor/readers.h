@@ -16,10 +16,12 @@ struct LabelledImages {
 };
 
 /// Reads CIFAR-10's binary version: data_batch_1.bin to data_batch_5.bin, and test_batch.bin.
-LabelledImages load_cifar10(const std::filesystem::path& folder, Location where = Location::current());
+LabelledImages load_cifar10(const std::filesystem::path& folder,
+                            Location where = Location::current());
 
 /// Reads the four IDX files of MNIST or Fashion-MNIST, such as train-images-idx3-ubyte.
-LabelledImages load_mnist(const std::filesystem::path& folder, Location where = Location::current());
+LabelledImages load_mnist(const std::filesystem::path& folder,
+                          Location where = Location::current());
 
 /// Reads one IDX file of up to 2^32 values. Unsigned bytes give uint8, other integers int32, and
 /// floating-point values float32.

@@ -16,14 +16,16 @@ class Layer : public LayerBase {
  public:
   /// Takes over one of your own modules.
   template <IsModule M>
-  Layer(M&& module, Location where = Location::current()) : Layer(share(std::forward<M>(module)), where) {}
+  Layer(M&& module, Location where = Location::current())
+      : Layer(share(std::forward<M>(module)), where) {}
 
   /// Shares a module that you keep a pointer to.
   explicit Layer(std::shared_ptr<ModuleBase> module, Location where = Location::current());
 
   /// Builds on the first use, and then computes. One tensor goes in and comes out as itself;
   /// several go in braces.
-  Tensors operator()(const Tensors& inputs, const Context& ctx, Location where = Location::current()) const;
+  Tensors operator()(const Tensors& inputs, const Context& ctx,
+                     Location where = Location::current()) const;
 
   /// For a functional graph, or a layer that is the same in training and inference.
   Tensors operator()(const Tensors& inputs, Location where = Location::current()) const;
@@ -33,9 +35,11 @@ class Layer : public LayerBase {
 
   template <class M>
   static std::shared_ptr<ModuleBase> share(M&& module) {
-    static_assert(!std::is_lvalue_reference_v<M>,
-                  "a Module cannot be copied: pass a temporary, std::move(module), or a shared_ptr");
-    if constexpr (!std::is_lvalue_reference_v<M>) return std::make_shared<M>(std::forward<M>(module));
+    static_assert(
+        !std::is_lvalue_reference_v<M>,
+        "a Module cannot be copied: pass a temporary, std::move(module), or a shared_ptr");
+    if constexpr (!std::is_lvalue_reference_v<M>)
+      return std::make_shared<M>(std::forward<M>(module));
   }
 
   std::shared_ptr<ModuleBase> module_;

@@ -74,7 +74,8 @@ class ModuleBase : public LayerBase {
   virtual ~ModuleBase() = default;
 
   /// Builds on the first use, and then runs call.
-  Tensors operator()(const Tensors& inputs, const Context& ctx, Location where = Location::current());
+  Tensors operator()(const Tensors& inputs, const Context& ctx,
+                     Location where = Location::current());
   Tensors operator()(const Tensors& inputs, Location where = Location::current());
 
  protected:
@@ -86,8 +87,9 @@ class ModuleBase : public LayerBase {
     if constexpr (std::is_base_of_v<LayerBase, T> || std::is_same_v<T, Variable>) {
       adopt(name, part, where);
     } else if constexpr (std::is_base_of_v<Tensor, T>) {
-      static_assert(decoy::never<T>,
-                    "an Input is a tensor, not a layer: leave it out, since call receives the data");
+      static_assert(
+          decoy::never<T>,
+          "an Input is a tensor, not a layer: leave it out, since call receives the data");
     } else {
       static_assert(decoy::never<T>, "add takes a layer, a Module or a Variable");
     }
@@ -95,8 +97,8 @@ class ModuleBase : public LayerBase {
   }
 
   /// Makes a weight of this layer. Call it from build.
-  Variable add_weight(const std::string& name, const Shape& shape, const WeightOptions& options = {},
-                      Location where = Location::current());
+  Variable add_weight(const std::string& name, const Shape& shape,
+                      const WeightOptions& options = {}, Location where = Location::current());
 
  private:
   friend struct detail::LayerAccess;

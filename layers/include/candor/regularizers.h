@@ -24,7 +24,9 @@ class Regularizer {
   Regularizer(Function function) : function_(std::move(function)) {}
 
   bool defined() const { return function_ != nullptr; }
-  Tensor operator()(const Tensor& weight) const { return defined() ? function_(weight) : Tensor(0.0); }
+  Tensor operator()(const Tensor& weight) const {
+    return defined() ? function_(weight) : Tensor(0.0);
+  }
 
  private:
   std::function<Tensor(const Tensor&)> function_;

@@ -47,7 +47,8 @@ Tensor ActivationFunction::operator()(const Tensor& x) const {
   return function_(x);
 }
 
-Activation::Activation(const ActivationFunction& activation, const LayerOptions& options, Location where)
+Activation::Activation(const ActivationFunction& activation, const LayerOptions& options,
+                       Location where)
     : Layer(make_stateless("Activation", options.name, where, activation)) {}
 
 ReLU::ReLU(const LayerOptions& options, Location where)
@@ -61,7 +62,8 @@ LeakyReLU::LeakyReLU(double negative_slope, const LayerOptions& options, Locatio
 }
 
 ELU::ELU(double alpha, const LayerOptions& options, Location where)
-    : Layer(make_stateless("ELU", options.name, where, [=](const Tensor& x) { return elu(x, alpha); })) {}
+    : Layer(make_stateless("ELU", options.name, where,
+                           [=](const Tensor& x) { return elu(x, alpha); })) {}
 
 Softmax::Softmax(int axis, const LayerOptions& options, Location where)
     : Layer(make_stateless("Softmax", options.name, where,

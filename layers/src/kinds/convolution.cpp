@@ -13,8 +13,12 @@ namespace {
 
 class Conv2DModule final : public BuiltIn<Module> {
  public:
-  Conv2DModule(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options, Location where)
-      : BuiltIn("Conv2D", options.name, where), filters_(filters), size_(kernel_size), options_(options) {
+  Conv2DModule(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options,
+               Location where)
+      : BuiltIn("Conv2D", options.name, where),
+        filters_(filters),
+        size_(kernel_size),
+        options_(options) {
     require_positive("filters", static_cast<double>(filters));
     require_size("kernel_size", kernel_size);
     require_size("strides", options.strides);
@@ -25,17 +29,20 @@ class Conv2DModule final : public BuiltIn<Module> {
  private:
   void build(const Shape& input) override {
     require_images(input);
-    kernel_ = add_weight("kernel", {size_.height, size_.width, input[-1], filters_},
-                         {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
+    kernel_ = add_weight(
+        "kernel", {size_.height, size_.width, input[-1], filters_},
+        {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
     if (!options_.use_bias) return;
-    bias_ = add_weight("bias", {filters_},
-                       {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
+    bias_ = add_weight(
+        "bias", {filters_},
+        {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
   }
 
   Tensor call(const Tensor& x, const Context& /*ctx*/) override {
     require_images(x.shape());
     require_features(x.shape(), kernel_.shape()[2]);
-    const Tensor product = conv2d(x, kernel_, {options_.strides, options_.padding, options_.dilation_rate});
+    const Tensor product =
+        conv2d(x, kernel_, {options_.strides, options_.padding, options_.dilation_rate});
     return options_.activation(options_.use_bias ? product + bias_ : product);
   }
 
@@ -48,7 +55,8 @@ class Conv2DModule final : public BuiltIn<Module> {
 
 }  // namespace
 
-Conv2D::Conv2D(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options, Location where)
+Conv2D::Conv2D(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options,
+               Location where)
     : Layer(make_module<Conv2DModule>("Conv2D", where, filters, kernel_size, options)) {}
 
 }  // namespace candor

@@ -21,11 +21,13 @@ class DenseModule final : public BuiltIn<Module> {
  private:
   void build(const Shape& input) override {
     require_features(input);
-    kernel_ = add_weight("kernel", {input[-1], units_},
-                         {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
+    kernel_ = add_weight(
+        "kernel", {input[-1], units_},
+        {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
     if (!options_.use_bias) return;
-    bias_ = add_weight("bias", {units_},
-                       {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
+    bias_ = add_weight(
+        "bias", {units_},
+        {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
   }
 
   Tensor call(const Tensor& x, const Context& /*ctx*/) override {

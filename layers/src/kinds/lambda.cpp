@@ -4,7 +4,8 @@
 
 namespace candor {
 
-Lambda::Lambda(std::function<Tensors(const Tensors&)> function, const LayerOptions& options, Location where)
+Lambda::Lambda(std::function<Tensors(const Tensors&)> function, const LayerOptions& options,
+               Location where)
     : Layer(detail::make_stateless_multi("Lambda", options.name, where, std::move(function))) {
   detail::LayerAccess::state(*this).built_in = false;  // Its code is the user's.
 }

@@ -30,11 +30,13 @@ Tensors fold(const Tensors& inputs, Combine combine) {
 
 Add::Add(const LayerOptions& options, Location where)
     : Layer(make_stateless_multi("Add", options.name, where,
-                                 [](const Tensors& inputs) { return fold(inputs, std::plus()); })) {}
+                                 [](const Tensors& inputs) { return fold(inputs, std::plus()); })) {
+}
 
 Multiply::Multiply(const LayerOptions& options, Location where)
-    : Layer(make_stateless_multi("Multiply", options.name, where,
-                                 [](const Tensors& inputs) { return fold(inputs, std::multiplies()); })) {}
+    : Layer(make_stateless_multi("Multiply", options.name, where, [](const Tensors& inputs) {
+        return fold(inputs, std::multiplies());
+      })) {}
 
 Concatenate::Concatenate(int axis, const LayerOptions& options, Location where)
     : Layer(make_stateless_multi("Concatenate", options.name, where,

@@ -13,10 +13,12 @@ using namespace detail;
 namespace {
 
 void check_momentum(double momentum) {
-  if (std::isnan(momentum) || momentum < 0 || momentum > 1) reject_argument("momentum", "from 0 to 1", momentum);
+  if (std::isnan(momentum) || momentum < 0 || momentum > 1)
+    reject_argument("momentum", "from 0 to 1", momentum);
   if (momentum == 0 || momentum >= 0.5) return;
   warn({.code = "batch-norm-momentum",
-        .message = fmt::format("with momentum {:g}, BatchNorm remembers little more than the last batch", momentum),
+        .message = fmt::format(
+            "with momentum {:g}, BatchNorm remembers little more than the last batch", momentum),
         .facts = {"moving = momentum * moving + (1 - momentum) * batch"},
         .fix = fmt::format("if the value comes from PyTorch, write {:g}", 1 - momentum)});
 }
@@ -35,15 +37,18 @@ class BatchNormModule final : public BuiltIn<Module> {
     require_features(input);
     const Shape channels{input[-1]};
     if (options_.scale) {
-      gamma_ = add_weight("gamma", channels,
-                          {.initializer = options_.gamma_initializer, .regularizer = options_.gamma_regularizer});
+      gamma_ = add_weight(
+          "gamma", channels,
+          {.initializer = options_.gamma_initializer, .regularizer = options_.gamma_regularizer});
     }
     if (options_.center) {
-      beta_ = add_weight("beta", channels,
-                         {.initializer = options_.beta_initializer, .regularizer = options_.beta_regularizer});
+      beta_ = add_weight(
+          "beta", channels,
+          {.initializer = options_.beta_initializer, .regularizer = options_.beta_regularizer});
     }
     mean_ = add_weight("moving_mean", channels, {.initializer = Zeros(), .trainable = false});
-    variance_ = add_weight("moving_variance", channels, {.initializer = Ones(), .trainable = false});
+    variance_ =
+        add_weight("moving_variance", channels, {.initializer = Ones(), .trainable = false});
   }
 
   Tensor call(const Tensor& x, const Context& ctx) override {

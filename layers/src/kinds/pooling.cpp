@@ -16,15 +16,17 @@ auto local(const char* kind, Size2D size, const Pool2DOptions& options, Location
   require_size("pool_size", size);
   require_size("strides", options.strides.value_or(size));
   const PoolingOptions how{options.strides, options.padding};
-  return make_stateless(kind, options.name, where, [=](const Tensor& x) { return pool(x, size, how, where); });
+  return make_stateless(kind, options.name, where,
+                        [=](const Tensor& x) { return pool(x, size, how, where); });
 }
 
 template <auto reduce>
 auto global(const char* kind, const GlobalPoolOptions& options, Location where) {
-  return make_stateless(kind, options.name, where, [=, keepdims = options.keepdims](const Tensor& x) {
-    require_images(x.shape());
-    return reduce(x, {1, 2}, {keepdims}, where);
-  });
+  return make_stateless(kind, options.name, where,
+                        [=, keepdims = options.keepdims](const Tensor& x) {
+                          require_images(x.shape());
+                          return reduce(x, {1, 2}, {keepdims}, where);
+                        });
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ Tensor crop(const Tensor& x, const Border& border) {
   const std::int64_t right = shape[2] - border.columns.after;
   if (bottom <= border.rows.before || right <= border.columns.before) {
     fail({.code = "image-too-small",
-          .message = fmt::format("cropping leaves nothing of images of height {} and width {}", shape[1], shape[2]),
+          .message = fmt::format("cropping leaves nothing of images of height {} and width {}",
+                                 shape[1], shape[2]),
           .fix = "crop less: each number is what is removed from one side"});
   }
   return slice(x, {{}, {border.rows.before, bottom}, {border.columns.before, right}});
@@ -48,7 +49,9 @@ Reshape::Reshape(const Shape& target_shape, const LayerOptions& options, Locatio
 
 UpSampling2D::UpSampling2D(Size2D size, const UpSampling2DOptions& options, Location where)
     : Layer(make_stateless("UpSampling2D", options.name, where,
-                           [size, how = options.interpolation](const Tensor& x) { return upsample2d(x, size, how); })) {
+                           [size, how = options.interpolation](const Tensor& x) {
+                             return upsample2d(x, size, how);
+                           })) {
   const OpScope scope("UpSampling2D", where);
   require_size("size", size);
 }

@@ -34,9 +34,10 @@ class Optimizer {
   Optimizer(const std::string& name, Location where = Location::current())
       : Optimizer(name.c_str(), where) {}
 
-  /// Updates the trainable variables among `gradients`, and ends the step: see end_step. If the loss
-  /// or any gradient is NaN or infinite, it throws and nothing changes.
-  void apply(Gradients gradients, const Context& ctx = {}, Location where = Location::current()) const;
+  /// Updates the trainable variables among `gradients`, and ends the step: see end_step. If the
+  /// loss or any gradient is NaN or infinite, it throws and nothing changes.
+  void apply(Gradients gradients, const Context& ctx = {},
+             Location where = Location::current()) const;
 
   /// The number of updates so far.
   std::int64_t iterations() const;

@@ -17,7 +17,8 @@ struct LossAccess;
 /// Maps targets and predictions to one value for each example.
 using PerExample = std::function<Tensor(const Tensor& y_true, const Tensor& y_pred)>;
 
-/// One of the classes below, its name in snake case ("mse" and "mae" too), or a PerExample function.
+/// One of the classes below, its name in snake case ("mse" and "mae" too), or a PerExample
+/// function.
 ///
 /// A built-in loss never broadcasts: it pairs (n) with (n, 1) row by row, and any other mismatch is
 /// an error. It also checks that the labels and the last activation suit it.
@@ -38,7 +39,8 @@ class Loss {
                     Location where = Location::current()) const;
 
   /// The predictions' shape without its last axis.
-  Tensor per_example(const Tensor& y_true, const Tensor& y_pred, Location where = Location::current()) const;
+  Tensor per_example(const Tensor& y_true, const Tensor& y_pred,
+                     Location where = Location::current()) const;
 
  protected:
   explicit Loss(detail::LossSpec spec);
@@ -68,7 +70,8 @@ struct CrossentropyOptions {
 
 /// Targets from 0 to 1, each judged on its own.
 struct BinaryCrossentropy : Loss {
-  explicit BinaryCrossentropy(const CrossentropyOptions& options = {}, Location where = Location::current());
+  explicit BinaryCrossentropy(const CrossentropyOptions& options = {},
+                              Location where = Location::current());
 };
 
 /// Targets that are one-hot, or probabilities, along the last axis.

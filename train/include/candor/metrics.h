@@ -17,10 +17,11 @@ class RunningMean;
 /// The mean of a score over every example seen. Copies share the running total; fit keeps its own.
 class Metric {
  public:
-  /// "accuracy", which picks one of the three classes below from the shapes and the loss; the name of
-  /// one of them in snake case; or "mse" or "mae", or their long forms.
+  /// "accuracy", which picks one of the three classes below from the shapes and the loss; the name
+  /// of one of them in snake case; or "mse" or "mae", or their long forms.
   Metric(const char* name, Location where = Location::current());
-  Metric(const std::string& name, Location where = Location::current()) : Metric(name.c_str(), where) {}
+  Metric(const std::string& name, Location where = Location::current())
+      : Metric(name.c_str(), where) {}
   Metric(std::string name, PerExample score);
 
   const std::string& name() const;

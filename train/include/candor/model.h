@@ -17,7 +17,8 @@ struct Compiled;
 class Chain;
 }  // namespace detail
 
-/// A layer that can be trained. It is a cheap handle: copies share the weights and what compile set.
+/// A layer that can be trained. It is a cheap handle: copies share the weights and what compile
+/// set.
 class Model : public Layer {
  public:
   /// A functional model: the layers and ops that lead from the Inputs to the outputs.

@@ -33,12 +33,14 @@ struct Comparison {
 };
 
 /// `user` names the loss or metric that takes targets of this `kind`.
-void check_target_shape(const Comparison& c, Targets kind, std::string_view user, Findings& findings);
+void check_target_shape(const Comparison& c, Targets kind, std::string_view user,
+                        Findings& findings);
 void check_last_activation(const Comparison& c, const LossSpec& loss, Findings& findings);
 
 /// These two read the targets only if that computes nothing.
 void check_target_values(const Comparison& c, const LossSpec& loss, Findings& findings);
-void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss, Findings& findings);
+void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss,
+                    Findings& findings);
 
 /// All that can be said of a loss.
 inline void check_loss(const Comparison& c, const LossSpec& loss, Findings& findings) {

@@ -11,41 +11,52 @@ Diagnostic scores_as_probabilities(const Ending& ending, const LossSpec& loss) {
   const std::string maker = describe_maker(*ending.node);
   if (ending.activation == nullptr) {
     return {.code = "loss-activation",
-            .message = fmt::format("{} takes probabilities, but {} returns raw scores", loss.name, maker),
+            .message =
+                fmt::format("{} takes probabilities, but {} returns raw scores", loss.name, maker),
             .facts = {"with no activation, its values can lie anywhere outside [0, 1]"},
-            .fix = fmt::format("end the model with a {}, or give the loss {{.from_logits = true}}", squash)};
+            .fix = fmt::format("end the model with a {}, or give the loss {{.from_logits = true}}",
+                               squash)};
   }
   const bool is_tanh = std::string_view(ending.activation) == "tanh";
-  return {.code = "loss-activation",
-          .message = fmt::format("{} takes probabilities, but {} ends in {}", loss.name, maker, ending.activation),
-          .facts = {is_tanh ? "tanh gives values from -1 to 1, and a probability is from 0 to 1"
-                            : fmt::format("{} gives values outside [0, 1]", ending.activation)},
-          .fix = fmt::format("use {} in its place; or, to predict continuous values, use the loss \"mse\"", squash)};
+  return {
+      .code = "loss-activation",
+      .message = fmt::format("{} takes probabilities, but {} ends in {}", loss.name, maker,
+                             ending.activation),
+      .facts = {is_tanh ? "tanh gives values from -1 to 1, and a probability is from 0 to 1"
+                        : fmt::format("{} gives values outside [0, 1]", ending.activation)},
+      .fix = fmt::format(
+          "use {} in its place; or, to predict continuous values, use the loss \"mse\"", squash)};
 }
 
 }  // namespace
 
 void check_last_activation(const Comparison& c, const LossSpec& loss, Findings& findings) {
   const Ending ending = ending_of(c.predictions);
-  const bool is_probability = ending.kind == Ending::Kind::softmax || ending.kind == Ending::Kind::sigmoid;
-  const bool over_classes = loss.targets == Targets::distributions || loss.targets == Targets::class_numbers;
+  const bool is_probability =
+      ending.kind == Ending::Kind::softmax || ending.kind == Ending::Kind::sigmoid;
+  const bool over_classes =
+      loss.targets == Targets::distributions || loss.targets == Targets::class_numbers;
   if (ending.kind == Ending::Kind::softmax && ending.node->shape[-1] == 1) {
-    findings.push_back({.code = "one-class",
-                        .message = fmt::format("{} takes a softmax over one value, which is always 1",
-                                               describe_maker(*ending.node)),
-                        .fix = "use one unit with sigmoid, or two units with softmax"});
+    findings.push_back(
+        {.code = "one-class",
+         .message = fmt::format("{} takes a softmax over one value, which is always 1",
+                                describe_maker(*ending.node)),
+         .fix = "use one unit with sigmoid, or two units with softmax"});
   } else if (over_classes && c.predictions.rank() > 1 && c.predictions.shape()[-1] == 1) {
-    findings.push_back({.code = "one-class",
-                        .message = fmt::format("{} is always 0 with one class, which is all that {} returns",
-                                               loss.name, c.output_name),
-                        .fix = "use binary_crossentropy, or give the last layer one unit for each class"});
+    findings.push_back(
+        {.code = "one-class",
+         .message = fmt::format("{} is always 0 with one class, which is all that {} returns",
+                                loss.name, c.output_name),
+         .fix = "use binary_crossentropy, or give the last layer one unit for each class"});
   } else if (loss.from_logits && is_probability) {
-    findings.push_back({.code = "loss-activation",
-                        .message = fmt::format("{} has from_logits set, but {} already ends in {}", loss.name,
-                                               describe_maker(*ending.node), ending.activation),
-                        .facts = {"the scores would be squashed twice, which flattens the gradient"},
-                        .fix = fmt::format("remove the {}, or remove from_logits", ending.activation)});
-  } else if (loss.is_cross_entropy() && !loss.from_logits && ending.kind == Ending::Kind::unbounded) {
+    findings.push_back(
+        {.code = "loss-activation",
+         .message = fmt::format("{} has from_logits set, but {} already ends in {}", loss.name,
+                                describe_maker(*ending.node), ending.activation),
+         .facts = {"the scores would be squashed twice, which flattens the gradient"},
+         .fix = fmt::format("remove the {}, or remove from_logits", ending.activation)});
+  } else if (loss.is_cross_entropy() && !loss.from_logits &&
+             ending.kind == Ending::Kind::unbounded) {
     findings.push_back(scores_as_probabilities(ending, loss));
   }
 }

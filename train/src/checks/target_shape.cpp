@@ -10,12 +10,14 @@ namespace {
 /// The name of the loss or metric that takes the other encoding of labels.
 std::string sibling_of(std::string_view name) {
   constexpr std::string_view prefix = "sparse_";
-  return name.starts_with(prefix) ? std::string(name.substr(prefix.size())) : fmt::format("sparse_{}", name);
+  return name.starts_with(prefix) ? std::string(name.substr(prefix.size()))
+                                  : fmt::format("sparse_{}", name);
 }
 
 bool may_be_class_numbers(const Tensor& targets) {
   if (targets.dtype() != DType::float32 || !is_computed(targets)) return true;
-  return std::ranges::all_of(values_of<float>(targets), [](float value) { return value == std::floor(value); });
+  return std::ranges::all_of(values_of<float>(targets),
+                             [](float value) { return value == std::floor(value); });
 }
 
 std::optional<Diagnostic> wrong_encoding(const Comparison& c, Targets kind, std::string_view user) {
@@ -26,17 +28,18 @@ std::optional<Diagnostic> wrong_encoding(const Comparison& c, Targets kind, std:
                                          c.targets_name, targets);
   if (kind == Targets::distributions && shapes_suit(Targets::class_numbers, targets, predictions) &&
       may_be_class_numbers(c.targets)) {
-    return Diagnostic{
-        .code = "label-encoding",
-        .message = fmt::format("{} takes one-hot rows, but {} are integer labels", user, c.targets_name),
-        .facts = {shapes},
-        .fix = fmt::format("use {}, or encode the labels with to_categorical(y, {})", sibling_of(user),
-                           predictions[-1])};
+    return Diagnostic{.code = "label-encoding",
+                      .message = fmt::format("{} takes one-hot rows, but {} are integer labels",
+                                             user, c.targets_name),
+                      .facts = {shapes},
+                      .fix = fmt::format("use {}, or encode the labels with to_categorical(y, {})",
+                                         sibling_of(user), predictions[-1])};
   }
   if (kind == Targets::class_numbers && targets == predictions) {
     return Diagnostic{
         .code = "label-encoding",
-        .message = fmt::format("{} takes integer labels, but {} are one-hot rows", user, c.targets_name),
+        .message =
+            fmt::format("{} takes integer labels, but {} are one-hot rows", user, c.targets_name),
         .facts = {shapes},
         .fix = fmt::format("use {}, or decode the labels with argmax(y)", sibling_of(user))};
   }
@@ -46,7 +49,8 @@ std::optional<Diagnostic> wrong_encoding(const Comparison& c, Targets kind, std:
 /// The argument of Cropping2D or ZeroPadding2D that takes away or adds this much in all.
 std::string border_for(std::int64_t rows, std::int64_t columns) {
   if (rows == columns && rows % 2 == 0) return fmt::to_string(rows / 2);
-  return fmt::format("{{{{{}, {}}}, {{{}, {}}}}}", rows / 2, rows - rows / 2, columns / 2, columns - columns / 2);
+  return fmt::format("{{{{{}, {}}}, {{{}, {}}}}}", rows / 2, rows - rows / 2, columns / 2,
+                     columns - columns / 2);
 }
 
 void explain_image_size(const Comparison& c, Diagnostic& diagnostic) {
@@ -60,13 +64,15 @@ void explain_image_size(const Comparison& c, Diagnostic& diagnostic) {
     diagnostic.fix = "use Padding::same, and undo each stride and pooling with UpSampling2D";
   }
   if (history.safe_multiple > 0) {
-    diagnostic.fix += fmt::format(", or use images whose sides are a multiple of {}", history.safe_multiple);
+    diagnostic.fix +=
+        fmt::format(", or use images whose sides are a multiple of {}", history.safe_multiple);
   }
 }
 
 }  // namespace
 
-void check_target_shape(const Comparison& c, Targets kind, std::string_view user, Findings& findings) {
+void check_target_shape(const Comparison& c, Targets kind, std::string_view user,
+                        Findings& findings) {
   const Shape targets = c.target_shape();
   const Shape predictions = c.prediction_shape();
   if (shapes_suit(kind, targets, predictions)) return;
@@ -74,9 +80,9 @@ void check_target_shape(const Comparison& c, Targets kind, std::string_view user
     findings.push_back(std::move(*finding));
     return;
   }
-  Diagnostic diagnostic{
-      .code = "target-shape",
-      .message = fmt::format("{} returns {} but {} are {}", c.output_name, predictions, c.targets_name, targets)};
+  Diagnostic diagnostic{.code = "target-shape",
+                        .message = fmt::format("{} returns {} but {} are {}", c.output_name,
+                                               predictions, c.targets_name, targets)};
   if (predictions.rank() == 4 && targets.rank() >= 3 &&
       (predictions[1] != targets[1] || predictions[2] != targets[2])) {
     explain_image_size(c, diagnostic);

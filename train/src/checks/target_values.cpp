@@ -16,7 +16,8 @@ struct Offender {
   double highest = -std::numeric_limits<double>::infinity();
 
   std::string evidence() const {
-    return fmt::format("row {} holds {:g}, and the values run from {:g} to {:g}", row, value, lowest, highest);
+    return fmt::format("row {} holds {:g}, and the values run from {:g} to {:g}", row, value,
+                       lowest, highest);
   }
 };
 
@@ -43,7 +44,8 @@ bool is_probability(double value) { return value >= -1e-5 && value <= 1 + 1e-5; 
 
 void check_class_numbers(const Comparison& c, const LossSpec& loss, Findings& findings) {
   const auto classes = static_cast<double>(c.predictions.shape()[-1]);
-  const auto bad = first_to_break(c.targets, [=](double v) { return v >= 0 && v < classes && is_whole(v); });
+  const auto bad =
+      first_to_break(c.targets, [=](double v) { return v >= 0 && v < classes && is_whole(v); });
   if (!bad) return;
   std::string fix = fmt::format("number the classes from 0 to {:g}", classes - 1);
   if (!is_whole(bad->value)) {
@@ -53,23 +55,27 @@ void check_class_numbers(const Comparison& c, const LossSpec& loss, Findings& fi
   } else if (bad->lowest >= 0) {
     fix += fmt::format(", or give the last layer {:g} units", bad->highest + 1);
   }
-  findings.push_back({.code = "label-range",
-                      .message = fmt::format("{} takes the labels 0..{:g} here, but {} include {:g}", loss.name,
-                                             classes - 1, c.targets_name, bad->value),
-                      .facts = {bad->evidence()},
-                      .fix = fix});
+  findings.push_back(
+      {.code = "label-range",
+       .message = fmt::format("{} takes the labels 0..{:g} here, but {} include {:g}", loss.name,
+                              classes - 1, c.targets_name, bad->value),
+       .facts = {bad->evidence()},
+       .fix = fix});
 }
 
 void check_probabilities(const Comparison& c, const LossSpec& loss, Findings& findings) {
   const auto bad = first_to_break(c.targets, is_probability);
   if (!bad) return;
   const bool are_pixels = bad->lowest >= 0 && bad->highest == 255;
-  findings.push_back({.code = "target-range",
-                      .message = fmt::format("{} takes targets in [0, 1], but {} include {:g}", loss.name,
-                                             c.targets_name, bad->value),
-                      .facts = {bad->evidence()},
-                      .fix = are_pixels ? "divide the targets by 255"
-                                        : "for continuous targets use the loss \"mse\"; otherwise rescale them to [0, 1]"});
+  findings.push_back(
+      {.code = "target-range",
+       .message = fmt::format("{} takes targets in [0, 1], but {} include {:g}", loss.name,
+                              c.targets_name, bad->value),
+       .facts = {bad->evidence()},
+       .fix =
+           are_pixels
+               ? "divide the targets by 255"
+               : "for continuous targets use the loss \"mse\"; otherwise rescale them to [0, 1]"});
 }
 
 }  // namespace
@@ -90,7 +96,8 @@ void check_target_values(const Comparison& c, const LossSpec& loss, Findings& fi
   if (!wrong_encoding) check_probabilities(c, loss, findings);
 }
 
-void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss, Findings& findings) {
+void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss,
+                    Findings& findings) {
   if (!resolved.is_accuracy()) return;
   // Whole numbers beyond 1 are class numbers, unless there is only one output to match them with.
   const bool allows_whole = resolved.targets != Targets::binary || loss.is_cross_entropy();
@@ -98,11 +105,12 @@ void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossS
     return std::isnan(value) || is_probability(value) || (allows_whole && is_whole(value));
   });
   if (!bad) return;
-  findings.push_back({.code = "metric-targets",
-                      .message = fmt::format("{} means nothing on continuous targets", resolved.name),
-                      .facts = {fmt::format("{} are neither classes nor probabilities: {}", c.targets_name,
-                                            bad->evidence())},
-                      .fix = "use the metric \"mae\" or \"mse\" in its place"});
+  findings.push_back(
+      {.code = "metric-targets",
+       .message = fmt::format("{} means nothing on continuous targets", resolved.name),
+       .facts = {fmt::format("{} are neither classes nor probabilities: {}", c.targets_name,
+                             bad->evidence())},
+       .fix = "use the metric \"mae\" or \"mse\" in its place"});
 }
 
 }  // namespace candor::detail

@@ -18,8 +18,8 @@ Tensor softplus(const Tensor& x, Location where = Location::current());
 Tensor softmax(const Tensor& x, int axis = -1, Location where = Location::current());
 Tensor log_softmax(const Tensor& x, int axis = -1, Location where = Location::current());
 
-/// -sum(targets * log_softmax(logits)) over the last axis, in one kernel each way. `targets` has the
-/// logits' shape, or holds int32 class numbers and lacks their last axis.
+/// -sum(targets * log_softmax(logits)) over the last axis, in one kernel each way. `targets` has
+/// the logits' shape, or holds int32 class numbers and lacks their last axis.
 Tensor softmax_cross_entropy(const Tensor& logits, const Tensor& targets,
                              Location where = Location::current());
 

@@ -58,6 +58,7 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis = 0,
 Tensor one_hot(const Tensor& labels, std::int64_t classes, Location where = Location::current());
 
 /// one_hot for labels as Keras takes them: (n) or (n, 1), as integers or as whole floats.
-Tensor to_categorical(const Tensor& labels, std::int64_t classes, Location where = Location::current());
+Tensor to_categorical(const Tensor& labels, std::int64_t classes,
+                      Location where = Location::current());
 
 }  // namespace candor

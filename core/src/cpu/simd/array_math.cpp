@@ -16,7 +16,8 @@ void each(std::int64_t count, float* out, Element element) {
   for (std::int64_t i = 0; i < count; ++i) out[i] = element(i);
 }
 
-/// Calls `use` with a function from an index to the lane's value, of one type for each kind of lane.
+/// Calls `use` with a function from an index to the lane's value, of one type for each kind of
+/// lane.
 template <class Use>
 void with_lane(Lane<float> lane, Use use) {
   if (lane.uniform) {

@@ -41,8 +41,8 @@ struct GradientSumsArgs {
   const float* x;
   const float* mean;
   float* masked;
-  float* sum;           ///< Gains dy.
-  float* centred_dot;   ///< Gains dy * (x - mean).
+  float* sum;          ///< Gains dy.
+  float* centred_dot;  ///< Gains dy * (x - mean).
 };
 
 /// dx = dy * scale + (x - mean) * slope + offset

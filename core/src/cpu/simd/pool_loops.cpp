@@ -97,7 +97,8 @@ void pool_winners(const Patch& patch, const float* large, const float* winners, 
   patch.for_each_channel([&](std::int64_t c) { out[c] = best.value[c]; });
   if (large == winners) return;
   patch.for_each_tap([&](int tap, std::int64_t offset) {
-    patch.for_each_channel([&](std::int64_t c) { out[c] = best.tap[c] == tap ? large[offset + c] : out[c]; });
+    patch.for_each_channel(
+        [&](std::int64_t c) { out[c] = best.tap[c] == tap ? large[offset + c] : out[c]; });
   });
 }
 
@@ -119,7 +120,8 @@ void pool(const PoolGeometry& geometry, const float* large, const float* winners
 }
 
 void unpool(const PoolGeometry& geometry, const float* small, const float* winners, float* large) {
-  std::memset(large, 0, geometry.rows.large * geometry.columns.large * geometry.channels * sizeof(float));
+  std::memset(large, 0,
+              geometry.rows.large * geometry.columns.large * geometry.channels * sizeof(float));
   for_each_patch(geometry, [&](const Patch& patch, std::int64_t result) {
     const float* in = small + result;
     if (winners != nullptr) {

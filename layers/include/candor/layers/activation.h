@@ -47,11 +47,13 @@ struct LeakyReLU : Layer {
 };
 
 struct ELU : Layer {
-  explicit ELU(double alpha = 1, const LayerOptions& options = {}, Location where = Location::current());
+  explicit ELU(double alpha = 1, const LayerOptions& options = {},
+               Location where = Location::current());
 };
 
 struct Softmax : Layer {
-  explicit Softmax(int axis = -1, const LayerOptions& options = {}, Location where = Location::current());
+  explicit Softmax(int axis = -1, const LayerOptions& options = {},
+                   Location where = Location::current());
 };
 
 }  // namespace candor

@@ -11,7 +11,8 @@ struct DropoutOptions {
 
 /// In training, zeroes each value with probability `rate` and scales up the rest to keep the mean.
 struct Dropout : Layer {
-  explicit Dropout(double rate, const DropoutOptions& options = {}, Location where = Location::current());
+  explicit Dropout(double rate, const DropoutOptions& options = {},
+                   Location where = Location::current());
 };
 
 }  // namespace candor

@@ -30,7 +30,8 @@ struct GlobalPoolOptions {
 
 /// From (batch, height, width, channels) to (batch, channels).
 struct GlobalMaxPool2D : Layer {
-  explicit GlobalMaxPool2D(const GlobalPoolOptions& options = {}, Location where = Location::current());
+  explicit GlobalMaxPool2D(const GlobalPoolOptions& options = {},
+                           Location where = Location::current());
 };
 
 struct GlobalAveragePool2D : Layer {

@@ -35,7 +35,8 @@ struct Border {
 
   Border(std::int64_t all) : rows{all, all}, columns{all, all} {}
   Border(std::int64_t height, std::int64_t width) : rows{height, height}, columns{width, width} {}
-  Border(Margin top_and_bottom, Margin left_and_right) : rows(top_and_bottom), columns(left_and_right) {}
+  Border(Margin top_and_bottom, Margin left_and_right)
+      : rows(top_and_bottom), columns(left_and_right) {}
 };
 
 struct Cropping2D : Layer {
