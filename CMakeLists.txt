@@ -16,6 +16,15 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
 include(CandorTargets)
 
+if(PROJECT_IS_TOP_LEVEL)
+  # Where ./run puts oneDNN 3. OneDNN_ROOT comes before it, and the system's copy after.
+  set(cache_home "$ENV{XDG_CACHE_HOME}")
+  if(NOT cache_home)
+    set(cache_home "$ENV{HOME}/.cache")
+  endif()
+  set(OneDNN_HINTS "${cache_home}/candor/onednn" $ENV{CONDA_PREFIX})
+endif()
+
 find_package(OneDNN 2.6 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

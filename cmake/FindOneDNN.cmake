@@ -3,8 +3,8 @@
 # oneDNN's own package file is not used: Debian's asks for the OpenCL SDK, which the CPU engine does
 # not need.
 
-find_path(OneDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
-find_library(OneDNN_LIBRARY dnnl)
+find_path(OneDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp HINTS ${OneDNN_HINTS} PATH_SUFFIXES include)
+find_library(OneDNN_LIBRARY dnnl HINTS ${OneDNN_HINTS} PATH_SUFFIXES lib)
 mark_as_advanced(OneDNN_INCLUDE_DIR OneDNN_LIBRARY)
 
 if(OneDNN_INCLUDE_DIR)
@@ -26,10 +26,11 @@ if(OneDNN_FOUND AND NOT TARGET OneDNN::OneDNN)
     IMPORTED_LOCATION "${OneDNN_LIBRARY}"
     INTERFACE_INCLUDE_DIRECTORIES "${OneDNN_INCLUDE_DIR}")
 
-  # conda-forge's oneDNN needs the newer C++ runtime that it is installed with.
-  cmake_path(REPLACE_FILENAME OneDNN_LIBRARY libstdc++.so.6 OUTPUT_VARIABLE OneDNN_RUNTIME)
-  cmake_path(GET OneDNN_INCLUDE_DIR PARENT_PATH OneDNN_PREFIX)
-  if(EXISTS "${OneDNN_PREFIX}/conda-meta" AND EXISTS "${OneDNN_RUNTIME}")
-    set_property(TARGET OneDNN::OneDNN PROPERTY INTERFACE_LINK_LIBRARIES "${OneDNN_RUNTIME}")
+  # conda-forge's oneDNN needs the newer C++ and OpenMP runtimes that it is installed with.
+  cmake_path(GET OneDNN_LIBRARY PARENT_PATH OneDNN_LIBRARY_DIR)
+  if(EXISTS "${OneDNN_LIBRARY_DIR}/../conda-meta" AND EXISTS "${OneDNN_LIBRARY_DIR}/libgomp.so")
+    set_property(TARGET OneDNN::OneDNN PROPERTY
+      INTERFACE_LINK_LIBRARIES "${OneDNN_LIBRARY_DIR}/libstdc++.so.6")
+    set(OpenMP_gomp_LIBRARY "${OneDNN_LIBRARY_DIR}/libgomp.so" CACHE FILEPATH "")
   endif()
 endif()

@@ -41,6 +41,7 @@ Model convnet(const Shape& image) {
     model.add(Sequential{conv_bn(filters), ReLU(), conv_bn(filters), ReLU(), MaxPool2D(2)});
   }
   model.add(Flatten());
+  model.add(Rescaling(0.25));  // So many features would otherwise make the scores jump about.
   model.add(Dense(classes, {.activation = "softmax"}));
   return model;
 }
@@ -91,9 +92,10 @@ void train(const Settings& settings) {
   model.summary();
 
   const std::int64_t steps = settings.epochs * batches.size().value_or(0);
-  model.compile({.optimizer = Adam({.learning_rate = OneCycle(0.003, steps)}),
-                 .loss = "sparse_categorical_crossentropy",
-                 .metrics = {"accuracy"}});
+  model.compile(
+      {.optimizer = AdamW({.learning_rate = OneCycle(0.005, steps), .weight_decay = 0.05}),
+       .loss = "sparse_categorical_crossentropy",
+       .metrics = {"accuracy"}});
   model.fit(batches, {.epochs = settings.epochs});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});

@@ -9,6 +9,7 @@ candor_component(layers USES core SOURCES
   layer_base.cpp
   layer_state.cpp
   module.cpp
+  provisional_build.cpp
   regularizers.cpp
   kinds/activation.cpp
   kinds/convolution.cpp

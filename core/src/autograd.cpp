@@ -91,10 +91,10 @@ void custom_vjp(Backward& b) {
     return backward(b.upstream());
   }();
   const std::size_t inputs = b.input_count() - 1;
-  if (gradients.size() != inputs) {
+  if (gradients.count() != inputs) {
     fail({.code = "gradient-shape",
           .message = fmt::format("the gradient function returns {} for {}",
-                                 count_of(gradients.size(), "tensor"), count_of(inputs, "input")),
+                                 count_of(gradients.count(), "tensor"), count_of(inputs, "input")),
           .fix = "return one gradient for each input, in their order"});
   }
   for (std::size_t i = 0; i < inputs; ++i) {
@@ -165,21 +165,25 @@ Tensors grad(const Tensor& loss, const Tensors& tensors, Location where) {
   const OpScope scope("grad", where);
   const Tensor seed = seed_for(loss);
   const Walk walk = walk_backward(loss);
-  std::vector<Tensor> gradients = backpropagate(walk, seed, tensors);
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
+  Tensors wanted = tensors;  // Followed by the tensors whose history is gone.
+  for (int i = 0; i < walk.size(); ++i) {
+    if (walk[i]->lineage != nullptr) wanted.push_back(tensor_of(walk[i]));
+  }
+  const std::vector<Tensor> arrived = backpropagate(walk, seed, wanted);
+  Tensors gradients;
+  for (std::size_t i = 0; i < tensors.count(); ++i) {
     const Node& target = *node_of(tensors[i]);
     if (target.dtype != DType::float32) {
       fail({.code = "no-gradient",
             .message = fmt::format("tensor {} is {}, which has no gradient", i, target.dtype),
             .fix = "make it from floating-point values, or cast it to float32 before using it"});
     }
-    if (gradients[i].defined()) continue;
-    for (int j = 0; j < walk.size(); ++j) {
-      if (walk[j]->history_dropped && walk[j]->serial > target.serial) {
-        reject_dropped_history(*walk[j], fmt::format("tensor {}", i));
+    for (std::size_t j = tensors.count(); j < wanted.count(); ++j) {
+      if (arrived[j].defined() && depended_on(*node_of(wanted[j]), target)) {
+        reject_dropped_history(*node_of(wanted[j]), fmt::format("tensor {}", i));
       }
     }
-    gradients[i] = zeros(target.shape);
+    gradients.push_back(arrived[i].defined() ? arrived[i] : zeros(target.shape));
   }
   return gradients;
 }

@@ -1,6 +1,7 @@
 #include "step.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "candor/step.h"
 #include "graph/lineage.h"
@@ -34,7 +35,7 @@ class Step::Ending {
   bool run() {
     find_held();
     std::vector<NodePtr> roots = held_;
-    for (const Variable& variable : step_.assigned_) roots.push_back(node_of(variable.value()));
+    for (const Assignment& entry : step_.assigned_) roots.push_back(node_of(entry.variable));
     if (gate_ != nullptr) roots.push_back(gate_);
     const std::size_t gate_index = roots.size() - 1;
     for (const Update& update : step_.updates_) roots.push_back(update.node);
@@ -62,8 +63,8 @@ class Step::Ending {
       for (const NodePtr& input : node->inputs) account(input);
     }
     if (gate_ != nullptr) account(gate_, 2);  // Ours and the caller's.
-    for (const Variable& variable : step_.assigned_) {
-      if (const NodePtr& staged = state_of(variable).staged) account(staged);
+    for (const Assignment& entry : step_.assigned_) {
+      if (const NodePtr& staged = state_of(entry.variable).staged) account(staged);
     }
     for (const Update& update : step_.updates_) {
       account(update.node);
@@ -92,13 +93,13 @@ class Step::Ending {
     history = drop_history(held_);
 
     const auto replace = [&](VariableState& state) {
-      if (*value != state.committed->value) {
+      if (state.staged != nullptr || *value != state.committed->value) {
         state.committed->history_dropped = true;  // Whoever holds it has an earlier step's value.
         state.hold(std::move(*value));
       }
       ++value;
     };
-    for (const Variable& variable : step_.assigned_) replace(state_of(variable));
+    for (const Assignment& entry : step_.assigned_) replace(state_of(entry.variable));
     if (gate_ != nullptr) ++value;
     for (const Update& update : step_.updates_) {
       for (const Variable& variable : update.state) replace(state_of(variable));
@@ -113,7 +114,10 @@ class Step::Ending {
 };
 
 Step::Step() : outer_(&current()) {
-  outer_->flush();
+  // Computed once here, and not again by every plan that reads them.
+  Tensors staged;
+  for (const Assignment& entry : outer_->assigned_) staged.push_back(entry.variable);
+  materialize(staged);
   innermost = this;
 }
 
@@ -142,14 +146,11 @@ void Step::track(const NodePtr& node) {
 void Step::stage(const Variable& variable, const Tensor& value) {
   if (node_of(value)->symbolic) return;
   VariableState& state = state_of(variable);
-  if (state.staged == nullptr) assigned_.push_back(variable);
+  if (state.staged_by != this) {
+    assigned_.push_back({variable, state.staged, std::exchange(state.staged_by, this)});
+  }
   state.staged = node_of(record(assignment, nodes_of(value), state.shape, state.dtype));
   state.staged->variable = state.tag;
-}
-
-void Step::unstage(const Variable& variable) {
-  if (std::exchange(state_of(variable).staged, nullptr) == nullptr) return;
-  std::erase_if(assigned_, [&](const Variable& listed) { return listed.is(variable); });
 }
 
 void Step::stage_update(std::vector<Variable> state, const Tensor& update) {
@@ -159,19 +160,14 @@ void Step::stage_update(std::vector<Variable> state, const Tensor& update) {
 bool Step::end(const Tensor& gate) { return Ending(*this, gate).run(); }
 
 void Step::abandon() {
-  for (const Variable& variable : assigned_) state_of(variable).staged = nullptr;
+  for (Assignment& entry : std::views::reverse(assigned_)) {
+    VariableState& state = state_of(entry.variable);
+    if (state.staged_by != this) continue;  // It has been committed, or assigned to since.
+    state.staged = std::move(entry.outer_value);
+    state.staged_by = entry.outer_step;
+  }
   assigned_.clear();
   updates_.clear();
-}
-
-void Step::flush() {
-  Tensors staged;
-  for (const Variable& variable : assigned_) staged.push_back(variable.value());
-  const Tensors values = materialize(staged);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    state_of(assigned_[i]).hold(node_of(values[i])->value);
-  }
-  abandon();
 }
 
 }  // namespace candor::detail

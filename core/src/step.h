@@ -10,7 +10,8 @@
 namespace candor::detail {
 
 /// The work that a thread has recorded and not yet committed. Every thread has an implicit step;
-/// making a Step opens one inside it, whose end leaves the outer one's tensors alone.
+/// making a Step opens one inside it, which sees the outer one's assignments, but neither commits
+/// them nor touches its tensors.
 class Step {
  public:
   Step();
@@ -26,9 +27,6 @@ class Step {
   /// Assigns when the step ends. Until then, reads of the variable see `value`.
   void stage(const Variable& variable, const Tensor& value);
 
-  /// Forgets the assignment staged for one variable.
-  void unstage(const Variable& variable);
-
   /// Stages an Op::update node, which gives all of `state` new values, in place where it can.
   void stage_update(std::vector<Variable> state, const Tensor& update);
 
@@ -43,18 +41,20 @@ class Step {
   struct Implicit {};
   explicit Step(Implicit /*tag*/) {}
 
+  struct Assignment {
+    Variable variable;
+    std::shared_ptr<Node> outer_value;  ///< What an outer step had staged, to go back to.
+    const Step* outer_step;
+  };
   struct Update {
     std::vector<Variable> state;
     std::shared_ptr<Node> node;
   };
   class Ending;
 
-  /// Commits the staged assignments alone.
-  void flush();
-
   Step* outer_ = nullptr;
   std::vector<std::weak_ptr<Node>> recorded_;
-  std::vector<Variable> assigned_;
+  std::vector<Assignment> assigned_;
   std::vector<Update> updates_;
 };
 

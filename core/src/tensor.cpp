@@ -87,10 +87,10 @@ Tensors::Tensors(std::vector<Tensor> members) {
 }
 
 const Tensor& Tensors::operator[](std::size_t index) const {
-  if (index >= size()) {
+  if (index >= count()) {
     fail(
         {.code = "invalid-argument",
-         .message = fmt::format("there is no tensor {} in a group of {}", index, size()),
+         .message = fmt::format("there is no tensor {} in a group of {}", index, count()),
          .fix = "[] picks a tensor from a group; to take part of one tensor, use slice or gather"});
   }
   return begin()[index];

@@ -43,6 +43,8 @@ VariableState& detail::state_of(const Variable& variable) {
 void VariableState::hold(BufferPtr value) {
   committed = make_leaf(shape, dtype, std::move(value));
   committed->variable = tag;
+  staged = nullptr;
+  staged_by = nullptr;
 }
 
 Variable::Variable(const Tensor& initial, VariableOptions options, Location where)
@@ -91,7 +93,6 @@ void Variable::assign(const Tensor& value, Location where) const {
     return;
   }
   state_->hold(node_of(materialize(converted))->value);
-  Step::current().unstage(*this);
 }
 
 void Variable::assign_add(const Tensor& delta, Location where) const {

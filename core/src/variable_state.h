@@ -8,6 +8,8 @@
 
 namespace candor::detail {
 
+class Step;
+
 struct VariableState {
   std::string name;
   std::shared_ptr<const Origin> owner;  ///< The layer that made it, if one did.
@@ -19,7 +21,9 @@ struct VariableState {
   NodePtr committed;  ///< A leaf.
   NodePtr staged;     ///< An assignment that waits for its step to end, or null.
 
-  /// Makes `value` the committed one.
+  const Step* staged_by = nullptr;
+
+  /// Makes `value` the committed one, in place of any that is staged.
   void hold(BufferPtr value);
 };
 

@@ -20,7 +20,10 @@ namespace {
 Dataset of_rows(const Batch& rows, Location where) {
   const OpScope scope("Dataset", where);
   const std::int64_t count = count_rows(rows, "the data");
-  return DatasetAccess::wrap(rows_source(materialize(rows), count, [count](std::uint64_t) {
+  Source all;
+  all.size = count;
+  all.table = materialize(rows);
+  return DatasetAccess::wrap(all.then_rows([count](const Pass&) {
     std::vector<std::int64_t> order(count);
     std::iota(order.begin(), order.end(), 0);
     return order;
@@ -29,15 +32,17 @@ Dataset of_rows(const Batch& rows, Location where) {
 
 }  // namespace
 
-Source detail::rows_source(const Batch& table, std::int64_t size,
-                           std::function<std::vector<std::int64_t>(std::uint64_t)> order) {
-  const auto open = [table, order](std::uint64_t pass) -> Next {
-    return [table, rows = order(pass), next = std::size_t{0}]() mutable -> std::optional<Batch> {
-      if (next == rows.size()) return std::nullopt;
-      return pick_row(table, rows[next++]);
-    };
-  };
-  return {.open = open, .size = size, .table = table, .order = std::move(order)};
+Source Source::then_rows(Order next_order) const {
+  Source next = then([rows = table, next_order](const Pass& pass) -> Next {
+    return
+        [rows, picks = next_order(pass), done = std::size_t{0}]() mutable -> std::optional<Batch> {
+          if (done == picks.size()) return std::nullopt;
+          return pick_row(rows, picks[done++]);
+        };
+  });
+  next.table = table;
+  next.order = std::move(next_order);
+  return next;
 }
 
 Dataset::Dataset(const Tensors& x, const Tensors& y, const Tensor& sample_weight, Location where)
@@ -45,10 +50,12 @@ Dataset::Dataset(const Tensors& x, const Tensors& y, const Tensor& sample_weight
 
 Dataset::Dataset(const Batch& rows, Location where) : Dataset(of_rows(rows, where)) {}
 
-std::optional<std::int64_t> Dataset::size() const { return state_->source.size; }
+std::optional<std::int64_t> Dataset::size() const { return source_->size; }
 
 Dataset::Iterator Dataset::begin() const {
-  return Iterator(std::make_shared<Cursor>(Cursor{state_->source.open(state_->passes++)}));
+  Pass pass;
+  for (const auto& stream : source_->streams) pass.seeds.push_back(stream->next());
+  return Iterator(std::make_shared<Cursor>(Cursor{source_->open(pass)}));
 }
 
 const Batch& Dataset::Iterator::operator*() const {

@@ -76,11 +76,11 @@ class Prefetcher {
 Dataset Dataset::prefetch(std::int64_t count, Location where) const {
   const OpScope scope("prefetch", where);
   require_positive("count", static_cast<double>(count));
-  const Source& from = state_->source;
-  const auto open = [count, upstream = from.open](std::uint64_t pass) -> Next {
+  const Source& from = *source_;
+  const auto open = [count, upstream = from.open](const Pass& pass) -> Next {
     return [ahead = std::make_shared<Prefetcher>(upstream(pass), count)] { return ahead->take(); };
   };
-  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+  return DatasetAccess::wrap(from.then(open));
 }
 
 }  // namespace candor

@@ -18,11 +18,11 @@ std::vector<Tensor> flatten(const Batch& batch) {
 /// The name of entry `index` of flatten(batch).
 std::string name_of(const Batch& batch, std::size_t index) {
   const auto part = [](const char* name, const Tensors& group, std::size_t i) {
-    return group.size() == 1 ? std::string(name) : fmt::format("{}[{}]", name, i);
+    return group.count() == 1 ? std::string(name) : fmt::format("{}[{}]", name, i);
   };
-  if (index < batch.x.size()) return part("x", batch.x, index);
-  index -= batch.x.size();
-  return index < batch.y.size() ? part("y", batch.y, index) : "sample_weight";
+  if (index < batch.x.count()) return part("x", batch.x, index);
+  index -= batch.x.count();
+  return index < batch.y.count() ? part("y", batch.y, index) : "sample_weight";
 }
 
 Tensor copy_rows(const Tensor& table, std::span<const std::int64_t> indices, const Shape& shape) {
@@ -100,8 +100,8 @@ Batch stack_elements(std::span<const Batch> elements) {
   std::vector<std::vector<Tensor>> columns(flatten(first).size());
   for (const Batch& element : elements) {
     const std::vector<Tensor> tensors = flatten(element);
-    if (tensors.size() != columns.size() || element.x.size() != first.x.size() ||
-        element.y.size() != first.y.size()) {
+    if (tensors.size() != columns.size() || element.x.count() != first.x.count() ||
+        element.y.count() != first.y.count()) {
       fail({.code = "ragged-batch",
             .message = "the elements of a batch hold different numbers of tensors",
             .fix = "return the same parts from every call of the map function"});

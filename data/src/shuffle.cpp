@@ -56,7 +56,7 @@ std::vector<std::int64_t> shuffled(const std::vector<std::int64_t>& rows, std::i
 Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleOptions& options,
                          Location where) const {
   const OpScope scope("shuffle", where);
-  const Source& from = state_->source;
+  const Source& from = *source_;
   if (buffer_size) require_positive("buffer_size", static_cast<double>(*buffer_size));
   if (!buffer_size && !from.size) {
     fail({.code = "endless-data",
@@ -64,20 +64,21 @@ Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleO
           .fix = "shuffle before repeat, or give a buffer size"});
   }
   const std::int64_t capacity = buffer_size.value_or(from.size.value_or(0));
-  const auto seed_for = [seed = options.seed ? *options.seed : next_seed(),
-                         anew = options.reshuffle_each_iteration](std::uint64_t pass) {
-    return derive_seed(seed, anew ? pass : 0);
+  // An order that is fixed, as for a split, must outlast even set_seed.
+  Seed fixed;
+  if (!options.reshuffle_each_iteration) fixed = options.seed ? *options.seed : next_seed();
+  const auto seed_for = [fixed, stage = from.streams.size()](const Pass& pass) {
+    return fixed.value_or(pass.seeds[stage]);
   };
-  if (from.order) {
-    return DatasetAccess::wrap(
-        rows_source(from.table, from.size.value_or(0), [=, order = from.order](std::uint64_t pass) {
-          return shuffled(order(pass), capacity, seed_for(pass));
-        }));
-  }
-  const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
+  const auto order = [=, upstream = from.order](const Pass& pass) {
+    return shuffled(upstream(pass), capacity, seed_for(pass));
+  };
+  const auto open = [=, upstream = from.open](const Pass& pass) -> Next {
     return ShuffleBuffer<Batch>(upstream(pass), capacity, seed_for(pass));
   };
-  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+  Source next = from.order ? from.then_rows(order) : from.then(open);
+  next.streams.push_back(std::make_shared<SeedSequence>(options.seed));
+  return DatasetAccess::wrap(std::move(next));
 }
 
 }  // namespace candor

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "candor/dataset.h"
+#include "random/stream.h"
 
 namespace candor::detail {
 
@@ -15,34 +15,48 @@ namespace candor::detail {
 /// last, it gives nothing, however often it is called.
 using Next = std::function<std::optional<Batch>()>;
 
-/// A stage of a pipeline. `pass` tells passes apart; all randomness follows from it and a seed, so
-/// none depends on when, or on which thread, an element is made.
+/// All the randomness of one pass. It is fixed at the start, so that none depends on when, or on
+/// which thread, an element is made.
+struct Pass {
+  std::vector<std::uint64_t> seeds;  ///< One for each of Source::streams.
+
+  /// The pass that stands for round `index` of a repeat.
+  Pass repetition(std::uint64_t index) const {
+    Pass inner = *this;
+    for (std::uint64_t& seed : inner.seeds) seed = derive_seed(seed, index);
+    return inner;
+  }
+};
+
+/// A stage of a pipeline.
 struct Source {
-  std::function<Next(std::uint64_t pass)> open;
-  std::optional<std::int64_t> size;         ///< Nothing if there is no end.
-  std::vector<std::int64_t> batch_sizes{};  ///< One for each call of batch.
+  using Open = std::function<Next(const Pass&)>;
+  using Order = std::function<std::vector<std::int64_t>(const Pass&)>;
+
+  Open open;
+  std::optional<std::int64_t> size;       ///< Nothing if there is no end.
+  std::vector<std::int64_t> batch_sizes;  ///< One for each call of batch.
+  /// One for each random stage so far. Datasets made from this one share them, so that
+  /// `data.batch(64)` inside a loop over epochs still gets a new order each time.
+  std::vector<std::shared_ptr<SeedSequence>> streams;
 
   /// While the elements are only rows of `table` in some order, stages reorder their numbers
   /// instead, and batch copies each row once. Otherwise `order` is empty.
-  Batch table{};
-  std::function<std::vector<std::int64_t>(std::uint64_t pass)> order{};
-};
+  Batch table;
+  Order order;
 
-/// The source whose elements are the rows of `table` that `order` lists: `size` of them.
-Source rows_source(const Batch& table, std::int64_t size,
-                   std::function<std::vector<std::int64_t>(std::uint64_t)> order);
-
-struct DatasetState {
-  explicit DatasetState(Source made) : source(std::move(made)) {}
-
-  const Source source;
-  std::atomic<std::uint64_t> passes = 0;
+  /// The next stage, with elements from `next_open`.
+  Source then(Open next_open) const {
+    return {std::move(next_open), size, batch_sizes, streams, {}, {}};
+  }
+  /// The next stage, whose elements are the rows of `table` that `next_order` lists.
+  Source then_rows(Order next_order) const;
 };
 
 struct DatasetAccess {
-  static const Source& source(const Dataset& dataset) { return dataset.state_->source; }
+  static const Source& source(const Dataset& dataset) { return *dataset.source_; }
   static Dataset wrap(Source source) {
-    return Dataset(std::make_shared<DatasetState>(std::move(source)));
+    return Dataset(std::make_shared<const Source>(std::move(source)));
   }
 };
 

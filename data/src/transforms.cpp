@@ -47,14 +47,11 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
   } else if (count != unlimited) {
     size = count;
   }
-  if (from.order && size) {
-    return rows_source(from.table, *size,
-                       [first, kept = *size, order = from.order](std::uint64_t pass) {
-                         const std::vector<std::int64_t> all = order(pass);
-                         return std::vector(all.begin() + first, all.begin() + first + kept);
-                       });
-  }
-  const auto open = [=, upstream = from.open](std::uint64_t pass) -> Next {
+  const auto order = [first, kept = size.value_or(0), upstream = from.order](const Pass& pass) {
+    const std::vector<std::int64_t> all = upstream(pass);
+    return std::vector(all.begin() + first, all.begin() + first + kept);
+  };
+  const auto open = [=, upstream = from.open](const Pass& pass) -> Next {
     return
         [next = upstream(pass), to_skip = first, left = count]() mutable -> std::optional<Batch> {
           if (left == 0) return std::nullopt;
@@ -63,7 +60,9 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
           return next();
         };
   };
-  return {open, size, from.batch_sizes};
+  Source part = from.order ? from.then_rows(order) : from.then(open);
+  part.size = size;
+  return part;
 }
 
 }  // namespace
@@ -71,23 +70,20 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
 Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location where) const {
   const OpScope scope("batch", where);
   require_positive("the batch size", static_cast<double>(size));
-  const Source& from = state_->source;
+  const Source& from = *source_;
   const std::int64_t least = options.drop_remainder ? size : 1;
-  Source batched{.open =
-                     [=](std::uint64_t pass) {
-                       return from.order
-                                  ? batches_of_rows(from.table, from.order(pass), size, least)
-                                  : batches_of_elements(from.open(pass), size, least, where);
-                     },
-                 .size = {},
-                 .batch_sizes = from.batch_sizes};
+  Source batched =
+      from.then([=, table = from.table, order = from.order, open = from.open](const Pass& pass) {
+        return order ? batches_of_rows(table, order(pass), size, least)
+                     : batches_of_elements(open(pass), size, least, where);
+      });
   if (from.size) batched.size = *from.size / size + (*from.size % size >= least ? 1 : 0);
   batched.batch_sizes.push_back(size);
   return DatasetAccess::wrap(std::move(batched));
 }
 
 Dataset Dataset::map(std::function<Batch(const Batch&)> function, Location where) const {
-  const Source& from = state_->source;
+  const Source& from = *source_;
   const auto apply = [where, function = std::make_shared<const decltype(function)>(
                                  std::move(function))](const Batch& element, std::uint64_t seed) {
     const RandomScope draws(seed);
@@ -96,20 +92,23 @@ Dataset Dataset::map(std::function<Batch(const Batch&)> function, Location where
     const OpScope scope("map", where);
     return materialize(result);
   };
-  const auto open = [apply, upstream = from.open, seed = next_seed()](std::uint64_t pass) -> Next {
-    return [apply, next = upstream(pass), pass_seed = derive_seed(seed, pass),
+  const auto open = [apply, upstream = from.open,
+                     stage = from.streams.size()](const Pass& pass) -> Next {
+    return [apply, next = upstream(pass), pass_seed = pass.seeds[stage],
             index = std::uint64_t{0}]() mutable -> std::optional<Batch> {
       const std::optional<Batch> element = next();
       if (!element) return std::nullopt;
       return apply(*element, derive_seed(pass_seed, index++));
     };
   };
-  return DatasetAccess::wrap({open, from.size, from.batch_sizes});
+  Source mapped = from.then(open);
+  mapped.streams.push_back(std::make_shared<SeedSequence>(std::nullopt));
+  return DatasetAccess::wrap(std::move(mapped));
 }
 
 Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const {
   const OpScope scope("repeat", where);
-  const Source& from = state_->source;
+  const Source& from = *source_;
   if (count) require_non_negative("count", static_cast<double>(*count));
   const std::int64_t passes = from.size == 0 ? 0 : count.value_or(unlimited);
   std::optional<std::int64_t> size;
@@ -118,27 +117,29 @@ Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const
   } else if (count && from.size && *count <= unlimited / *from.size) {
     size = *count * *from.size;
   }
-  const auto open = [passes, upstream = from.open](std::uint64_t pass) -> Next {
+  const auto open = [passes, upstream = from.open](const Pass& pass) -> Next {
     return [=, next = Next(), begun = std::int64_t{0}]() mutable {
       std::optional<Batch> element = next ? next() : std::nullopt;
       if (element || begun == passes) return element;
-      next = upstream(derive_seed(pass, begun++));
+      next = upstream(pass.repetition(begun++));
       return next();
     };
   };
-  return DatasetAccess::wrap({open, size, from.batch_sizes});
+  Source repeated = from.then(open);
+  repeated.size = size;
+  return DatasetAccess::wrap(std::move(repeated));
 }
 
 Dataset Dataset::take(std::int64_t count, Location where) const {
   const OpScope scope("take", where);
   require_non_negative("count", static_cast<double>(count));
-  return DatasetAccess::wrap(part_of(state_->source, 0, count));
+  return DatasetAccess::wrap(part_of(*source_, 0, count));
 }
 
 Dataset Dataset::skip(std::int64_t count, Location where) const {
   const OpScope scope("skip", where);
   require_non_negative("count", static_cast<double>(count));
-  return DatasetAccess::wrap(part_of(state_->source, count, unlimited));
+  return DatasetAccess::wrap(part_of(*source_, count, unlimited));
 }
 
 }  // namespace candor

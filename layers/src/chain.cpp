@@ -2,10 +2,17 @@
 
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
+#include "graph/node.h"
 
 namespace candor::detail {
 
-void Chain::start(const Input& input) {
+void Chain::start(const Tensor& input) {
+  if (!node_of(input)->symbolic || node_of(input)->op() != Op::leaf) {
+    fail({.code = "invalid-model",
+          .message = "a Sequential takes layers, but this entry is a tensor",
+          .fix = "pass the layer itself, without calling it; only an Input can come before the "
+                 "layers"});
+  }
   if (!layers_.empty() || !end_.empty()) {
     fail({.code = "invalid-model",
           .message = "an Input can only be the first entry of a Sequential",

@@ -12,7 +12,7 @@ class Chain final : public BuiltIn<MultiModule> {
   explicit Chain(Location where) : BuiltIn("Sequential", {}, where) {}
 
   /// From here on, each layer is built and checked as it is appended.
-  void start(const Input& input);
+  void start(const Tensor& input);
   void append(const Layer& layer);
 
  private:

@@ -45,7 +45,7 @@ void check_ends(const Tensors& inputs, const Tensors& outputs) {
                  "Model(input, output)"});
   };
   if (inputs.empty() || outputs.empty()) reject("a functional model needs an input and an output");
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
+  for (std::size_t i = 0; i < inputs.count(); ++i) {
     const Node& node = *node_of(inputs[i]);
     if (!node.symbolic || node.shape.rank() == 0 || node.shape[0] != Shape::batch) {
       reject(fmt::format("input {} of the model does not come from an Input", i));
@@ -54,11 +54,21 @@ void check_ends(const Tensors& inputs, const Tensors& outputs) {
       reject(fmt::format("input {} of the model is listed twice", i));
     }
   }
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
+  for (std::size_t i = 0; i < outputs.count(); ++i) {
     if (!node_of(outputs[i])->symbolic) {
       reject(fmt::format("output {} of the model does not come from an Input", i));
     }
   }
+}
+
+Variable variable_behind(const Node& node) {
+  if (auto state = node.variable->state.lock()) return VariableAccess::wrap(std::move(state));
+  fail({.code = "invalid-model",
+        .message = fmt::format(
+            "the outputs depend on a {} weight that no longer exists, so it could never be trained",
+            node.shape),
+        .fix = "a Variable, or a layer that is called on a constant, has to be kept until the "
+               "Model is made"});
 }
 
 class Functional final : public BuiltIn<MultiModule> {
@@ -73,10 +83,19 @@ class Functional final : public BuiltIn<MultiModule> {
       state().input_shapes.push_back(input.shape());
     }
     for (const NodePtr& node : nodes_between(inputs, outputs)) capture(node, slots);
+    for (const Operation& operation : operations_) {
+      // Used by an op, or by a layer that was called on a constant.
+      if (const auto* variable = std::get_if<Variable>(&operation.what))
+        add(variable->name(), *variable);
+    }
+    std::vector<Shape> shapes;
     for (const Tensor& output : outputs) {
       outputs_.push_back(slots.at(node_of(output).get()));
-      state().output_shapes.push_back(output.shape());
+      shapes.push_back(output.shape());
+      const LayerResult* result = layer_result_of(*node_of(output));
+      if (result != nullptr) state().output_names.push_back(result->call->layer.name());
     }
+    state().output_shapes = std::move(shapes);
   }
 
  private:
@@ -114,9 +133,8 @@ class Functional final : public BuiltIn<MultiModule> {
         slots[&call] = append({result->call, slots_of(sources, slots)}, call.outputs);
       }
       slots[node.get()] = slots[&call] + result->index;
-    } else if (const auto variable = node->variable ? node->variable->state.lock() : nullptr) {
-      if (variable->owner == nullptr) add(variable->name, VariableAccess::wrap(variable));
-      slots[node.get()] = append({VariableAccess::wrap(variable), {}});
+    } else if (node->variable != nullptr) {
+      slots[node.get()] = append({variable_behind(*node), {}});
     } else if (node->symbolic && node->op() == Op::leaf) {
       fail(
           {.code = "invalid-model",
@@ -155,11 +173,11 @@ class Functional final : public BuiltIn<MultiModule> {
 
   static Tensors call_again(const LayerCall& made, const Tensors& inputs, const Context& ctx) {
     Tensors results = made.layer(inputs, made.pinned.value_or(ctx));
-    if (results.size() != made.outputs) {
+    if (results.count() != made.outputs) {
       fail({.code = "invalid-model",
             .message =
                 fmt::format("'{}' returned {} when the model was made, but now returns {}",
-                            made.layer.name(), count_of(made.outputs, "tensor"), results.size()),
+                            made.layer.name(), count_of(made.outputs, "tensor"), results.count()),
             .fix = "return the same number of tensors from every call"});
     }
     return results;

@@ -42,10 +42,10 @@ Input::Input(const Shape& shape, const InputOptions& options, Location where)
     : Tensor(make_input(shape, options, where)) {}
 
 void detail::check_input_shapes(const std::vector<Shape>& expected, const Tensors& inputs) {
-  if (inputs.size() != expected.size()) {
+  if (inputs.count() != expected.size()) {
     fail({.code = "input-count",
           .message = fmt::format("the model takes {}, but was given {}",
-                                 count_of(expected.size(), "input"), inputs.size()),
+                                 count_of(expected.size(), "input"), inputs.count()),
           .fix = "give one tensor for each Input, in braces and in their order"});
   }
   for (std::size_t i = 0; i < expected.size(); ++i) {

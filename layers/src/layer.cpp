@@ -25,7 +25,7 @@ Tensors call(const Layer& layer, const Tensors& inputs, const Context* ctx, Loca
   const Tensors results = invoke(module, inputs, &context, where);
   const auto made = std::make_shared<const LayerCall>(
       LayerCall{layer, ContextAccess::is_stated(context) ? std::optional(context) : std::nullopt,
-                results.size()});
+                results.count()});
   const SiteScope site({.where = where, .layer = &LayerAccess::state(layer).shared_origin});
   Tensors outputs;
   for (const Tensor& result : results) {
@@ -33,7 +33,7 @@ Tensors call(const Layer& layer, const Tensors& inputs, const Context* ctx, Loca
     nodes.insert(nodes.begin(), node_of(result));
     outputs.push_back(
         record(layer_result, std::move(nodes), result.shape(), result.dtype(), {},
-               std::make_shared<const LayerResult>(LayerResult{made, outputs.size()})));
+               std::make_shared<const LayerResult>(LayerResult{made, outputs.count()})));
   }
   return outputs;
 }

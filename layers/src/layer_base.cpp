@@ -1,7 +1,10 @@
+#include <unordered_set>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "layer_state.h"
 #include "tensor_data.h"
+#include "variable_state.h"
 
 namespace candor {
 
@@ -13,11 +16,18 @@ template <class Keep>
 std::vector<Variable> variables_where(const LayerBase& layer, Keep keep) {
   std::vector<Variable> found;
   found.reserve(16);
+  bool may_repeat = false;
   LayerAccess::state(layer).for_each_layer([&](const LayerState& state) {
     for (const LayerState::Weight& weight : state.weights) {
       if (keep(weight.variable)) found.push_back(weight.variable);
+      may_repeat = may_repeat || weight.borrowed;
     }
   });
+  if (may_repeat) {
+    std::unordered_set<const VariableState*> seen;
+    std::erase_if(
+        found, [&](const Variable& variable) { return !seen.insert(&state_of(variable)).second; });
+  }
   return found;
 }
 

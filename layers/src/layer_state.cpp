@@ -75,6 +75,7 @@ void LayerState::adopt(LayerState& child, const std::string& name) {
 void LayerState::disown_last() {
   LayerState& child = *children.back();
   child_names.erase(child.origin->name);
+  for (auto& [name, last_number] : child_names) last_number = 0;
   if (child.origin->parent == origin) child.origin->parent = nullptr;
   child.parents.pop_back();
   children.pop_back();

@@ -17,7 +17,8 @@ struct LayerState : std::enable_shared_from_this<LayerState> {
   struct Weight {
     Variable variable;
     Regularizer regularizer;
-    bool learned = false;  ///< Trainable whenever the layer is not frozen.
+    bool borrowed = false;  ///< It was made elsewhere, so another layer may list it too.
+    bool learned = false;   ///< Trainable whenever the layer is not frozen.
   };
 
   std::string kind;  ///< The class's name; empty until the whole module exists.
@@ -28,8 +29,9 @@ struct LayerState : std::enable_shared_from_this<LayerState> {
   bool trainable = true;
   bool built = false;
 
-  std::vector<Shape> input_shapes;   ///< What a model with an Input accepts; otherwise empty.
-  std::vector<Shape> output_shapes;  ///< From the first call that succeeded.
+  std::vector<Shape> input_shapes;        ///< What a model with an Input accepts; otherwise empty.
+  std::vector<Shape> output_shapes;       ///< From the first call that succeeded.
+  std::vector<std::string> output_names;  ///< A functional model's, for those that layers made.
 
   std::vector<Weight> weights;
   std::vector<std::shared_ptr<LayerState>> children;

@@ -21,10 +21,10 @@ void check_still_growing(const LayerState& state, const std::string& name) {
         .fix = "make it once, as a member or in build, and use it in call"});
 }
 
-void own(LayerState& state, const Variable& variable, Regularizer regularizer) {
+void own(LayerState& state, const Variable& variable, Regularizer regularizer, bool borrowed) {
   VariableState& weight = state_of(variable);
   if (weight.owner == nullptr) weight.owner = state.origin;
-  state.weights.push_back({variable, std::move(regularizer), variable.trainable()});
+  state.weights.push_back({variable, std::move(regularizer), borrowed, variable.trainable()});
   if (!state.trainable) variable.set_trainable(false);
 }
 
@@ -93,7 +93,7 @@ Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
           .fix = "return a tensor of the shape that the initializer is given"});
   }
   Variable variable(cast(initial, DType::float32), {.trainable = options.trainable, .name = name});
-  own(state, variable, options.regularizer);
+  own(state, variable, options.regularizer, false);
   return variable;
 }
 
@@ -115,7 +115,7 @@ void ModuleBase::adopt(const std::string& name, const Variable& variable, Locati
   LayerState& state = LayerAccess::state(*this);
   check_still_growing(state, name);
   if (state_of(variable).owner == nullptr) state_of(variable).name = name;
-  own(state, variable, {});
+  own(state, variable, {}, true);
 }
 
 void Module::build_group(const std::vector<Shape>& inputs) {
@@ -125,7 +125,7 @@ void Module::build_group(const std::vector<Shape>& inputs) {
 }
 
 Tensors Module::call_group(const Tensors& inputs, const Context& ctx) {
-  require_one_input(inputs.size());
+  require_one_input(inputs.count());
   const CalleeScope scope(*this);
   return call(inputs, ctx);
 }
@@ -140,7 +140,7 @@ Tensors MultiModule::call_group(const Tensors& inputs, const Context& ctx) {
   return call(inputs, ctx);
 }
 
-Layer::Layer(std::shared_ptr<ModuleBase> module, Location where)
-    : LayerBase(require_module(module, where)), module_(std::move(module)) {}
+Layer::Layer(Shared shared, Location where)
+    : LayerBase(require_module(shared.module, where)), module_(std::move(shared.module)) {}
 
 }  // namespace candor

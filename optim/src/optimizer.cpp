@@ -118,7 +118,7 @@ std::pair<std::vector<Variable>, Tensor> stage(OptimizerState& optimizer, Gradie
   }
   finite = materialize(finite);
   // The fault spreads backward, so the last weight that has it is the nearest to its source.
-  std::size_t culprit = finite.size() - 1;
+  std::size_t culprit = finite.count() - 1;
   while (culprit > 0 && finite[culprit].item<bool>()) --culprit;
   const std::string what = culprit == weights.size()
                                ? "the loss"

@@ -2,6 +2,7 @@
 
 #include "diagnostics/report.h"
 #include "loops.h"
+#include "provisional_build.h"
 #include "rows.h"
 #include "step.h"
 #include "tensor_data.h"
@@ -20,10 +21,12 @@ Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& fee
   const std::int64_t steps = require_end(feed.batches, role);
   Progress progress(std::cout, Progress::style_for(verbose), "evaluate", steps);
   const Dataset::Iterator first = feed.batches.begin();
+  ProvisionalBuild build(model);
   Findings findings;
   Objective objective =
       rehearse(model, compiled, feed, *first, inference(), "the targets", findings);
   report(std::move(findings));
+  build.keep();
   Logs logs = run_inference(objective, first, &progress);
   progress.finish(logs);
   return logs;
@@ -40,8 +43,8 @@ Tensors predict_batches(const Model& model, const Dataset& batches) {
   std::vector<std::vector<Tensor>> parts;
   for (const Batch& batch : batches) {
     const Tensors outputs = predict_batch(model, batch.x);
-    parts.resize(outputs.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i) parts[i].push_back(outputs[i]);
+    parts.resize(outputs.count());
+    for (std::size_t i = 0; i < outputs.count(); ++i) parts[i].push_back(outputs[i]);
   }
   Tensors joined;
   for (const std::vector<Tensor>& output : parts) joined.push_back(join_rows(output));
@@ -59,6 +62,10 @@ Objective detail::rehearse(const Model& model, const Compiled& compiled, const F
   Objective objective(model, compiled, outputs, first.y);
   objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets, targets_name,
                   findings);
+  if (findings.empty()) {  // The user's own losses and metrics, and the weights, can only be tried.
+    objective.measure(first, outputs);
+    objective.reset();
+  }
   return objective;
 }
 

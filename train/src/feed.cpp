@@ -23,8 +23,8 @@ constexpr std::int64_t default_batch_size = 32;
 bool suits_input(const Dataset& batches, const Model& model) {
   const std::vector<Shape>& expected = LayerAccess::state(model).input_shapes;
   if (expected.empty()) return false;
-  const std::optional<Batch> first = DatasetAccess::source(batches).open(0)();
-  return first && !first->x.empty() && first->x[0].rank() == expected.front().rank();
+  const Dataset::Iterator first = batches.begin();
+  return !first->x.empty() && first->x[0].rank() == expected.front().rank();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "candor/device.h"
 #include "diagnostics/report.h"
 #include "loops.h"
+#include "provisional_build.h"
 #include "step.h"
 
 namespace candor {
@@ -57,12 +58,14 @@ class Training {
         style_(Progress::style_for(options.verbose)) {}
 
   History run() {
+    ProvisionalBuild build(model_);
     Findings findings;
     Objective objective =
         rehearse(model_, compiled_, training_, *batch_, context_, "the targets", findings);
     std::optional<Objective> validation = rehearse_validation(findings);
     check_step_count(findings);
     report(std::move(findings));
+    build.keep();
     if (style_ != Progress::Style::silent) {
       std::cout << fmt::format("training on {}, {} an epoch\n", describe_device(),
                                count_of(steps_, "step"));

@@ -5,7 +5,7 @@
 namespace candor {
 
 template <class Value>
-const Value& Record<Value>::operator[](const Key& key) const {
+const Value& Record<Value>::operator[](const Key& key) const& {
   std::vector<std::string_view> known;
   for (const auto& [name, value] : entries_) {
     if (name == key.name) return value;

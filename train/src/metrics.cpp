@@ -12,21 +12,27 @@ using namespace detail;
 
 namespace {
 
+MetricSpec accuracy(const char* name, Targets targets, PerExample is_right) {
+  return {.name = name, .targets = targets, .function = std::move(is_right), .is_accuracy = true};
+}
+
 MetricSpec binary_accuracy(double threshold) {
-  return {"binary_accuracy", Targets::binary, [=](const Tensor& y_true, const Tensor& y_pred) {
-            return mean((y_true > 0.5F) == (y_pred > threshold), -1);
-          }};
+  return accuracy("binary_accuracy", Targets::binary,
+                  [=](const Tensor& y_true, const Tensor& y_pred) {
+                    return mean((y_true > 0.5F) == (y_pred > threshold), -1);
+                  });
 }
 
 MetricSpec categorical_accuracy() {
-  return {
+  return accuracy(
       "categorical_accuracy", Targets::distributions,
-      [](const Tensor& y_true, const Tensor& y_pred) { return argmax(y_true) == argmax(y_pred); }};
+      [](const Tensor& y_true, const Tensor& y_pred) { return argmax(y_true) == argmax(y_pred); });
 }
 
 MetricSpec sparse_accuracy() {
-  return {"sparse_categorical_accuracy", Targets::class_numbers,
-          [](const Tensor& labels, const Tensor& y_pred) { return labels == argmax(y_pred); }};
+  return accuracy(
+      "sparse_categorical_accuracy", Targets::class_numbers,
+      [](const Tensor& labels, const Tensor& y_pred) { return labels == argmax(y_pred); });
 }
 
 MetricSpec from_loss(const Loss& loss) {
@@ -87,6 +93,8 @@ Metric::Metric(const char* name, Location where) : Metric(named(name, where)) {}
 
 Metric::Metric(std::string name, PerExample score)
     : Metric(MetricSpec{std::move(name), Targets::anything, std::move(score)}) {}
+
+Metric Metric::of_loss(const Loss& loss) { return Metric(from_loss(loss)); }
 
 const std::string& Metric::name() const { return spec_->name; }
 

@@ -39,7 +39,7 @@ const Compiled& Model::compiled() const {
         .fix = "call compile first, as in model.compile({.optimizer = Adam(), .loss = \"mse\"})"});
 }
 
-const Optimizer& Model::optimizer(Location where) const {
+Optimizer Model::optimizer(Location where) const {
   const EntryScope scope("optimizer", where);
   return compiled().options.optimizer;
 }
@@ -53,7 +53,7 @@ Sequential::Sequential(std::initializer_list<Entry> entries, Location where)
 
 void Sequential::add(const Entry& entry) const {
   const EntryScope scope("Sequential", entry.where_);
-  if (const auto* input = std::get_if<Input>(&entry.part_)) {
+  if (const auto* input = std::get_if<Tensor>(&entry.part_)) {
     chain_->start(*input);
   } else {
     chain_->append(std::get<Layer>(entry.part_));

@@ -4,21 +4,17 @@
 
 #include "candor/ops.h"
 #include "diagnostics/report.h"
-#include "graph/node.h"
 #include "layer_state.h"
 
 namespace candor::detail {
 namespace {
 
 /// The names of the layers that made the outputs, or numbers if those would not tell them apart.
-std::vector<std::string> names_of(const Tensors& outputs) {
-  std::vector<std::string> names;
-  for (const Tensor& output : outputs) {
-    if (const auto& layer = node_of(output)->layer) names.push_back(layer->name);
-  }
-  if (std::set(names.begin(), names.end()).size() == outputs.size()) return names;
+std::vector<std::string> names_of(const Model& model, std::size_t outputs) {
+  std::vector<std::string> names = LayerAccess::state(model).output_names;
+  if (std::set(names.begin(), names.end()).size() == outputs) return names;
   names.clear();
-  while (names.size() < outputs.size()) names.push_back(fmt::format("output_{}", names.size()));
+  while (names.size() < outputs) names.push_back(fmt::format("output_{}", names.size()));
   return names;
 }
 
@@ -36,12 +32,12 @@ Objective::Objective(const Model& model, const Compiled& compiled, const Tensors
                      const Tensors& targets)
     : model_(model) {
   const CompileOptions& options = compiled.options;
-  const std::size_t count = outputs.size();
+  const std::size_t count = outputs.count();
   if (options.loss.each.size() != 1)
     require_one_each(options.loss.each.size(), "loss function", count);
   if (!options.loss_weights.empty())
     require_one_each(options.loss_weights.size(), "loss weight", count);
-  const std::vector<std::string> names = names_of(outputs);
+  const std::vector<std::string> names = names_of(model, count);
   for (std::size_t i = 0; i < count; ++i) {
     outputs_.push_back({names[i], compiled.loss_for(i),
                         options.loss_weights.empty() ? 1 : options.loss_weights[i]});
@@ -70,8 +66,8 @@ Objective::Objective(const Model& model, const Compiled& compiled, const Tensors
 }
 
 void Objective::check_counts(const Tensors& outputs, const Tensors& targets) const {
-  require_one_each(outputs.size(), "tensor returned", outputs_.size());
-  require_one_each(targets.size(), "target tensor", outputs_.size());
+  require_one_each(outputs.count(), "tensor returned", outputs_.size());
+  require_one_each(targets.count(), "target tensor", outputs_.size());
 }
 
 void Objective::check(const Tensors& outputs, const Tensors& targets, std::string_view targets_name,
@@ -91,8 +87,7 @@ void Objective::check(const Tensors& outputs, const Tensors& targets, std::strin
   }
 }
 
-Tensor Objective::measure(const Batch& batch, const Context& ctx) {
-  const Tensors predictions = model_(batch.x, ctx);
+Tensor Objective::measure(const Batch& batch, const Tensors& predictions) {
   check_counts(predictions, batch.y);
   const auto rows = static_cast<double>(batch.x[0].shape()[0]);
   Tensor total = penalties_of(model_);

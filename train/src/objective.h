@@ -25,7 +25,10 @@ class Objective {
              Findings& findings) const;
 
   /// Runs the model on a batch, adds the result to the means, and returns the loss to minimize.
-  Tensor measure(const Batch& batch, const Context& ctx);
+  Tensor measure(const Batch& batch, const Context& ctx) {
+    return measure(batch, model_(batch.x, ctx));
+  }
+  Tensor measure(const Batch& batch, const Tensors& predictions);
 
   Logs logs();
   void reset();

@@ -28,9 +28,7 @@ struct MetricSpec {
   PerExample function;  ///< Empty for "accuracy", until it is resolved.
   std::optional<std::size_t> output{};
 
-  bool is_accuracy() const {
-    return !function || (targets != Targets::anything && targets != Targets::values);
-  }
+  bool is_accuracy = false;
 };
 
 struct LossAccess {

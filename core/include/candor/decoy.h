@@ -13,16 +13,17 @@ struct Lr {
   template <class T>
   Lr(const T& /*value*/) {
     static_assert(never<T>,
-                  "there is no option 'lr': set it on the optimizer, as in "
+                  "there is no such option here: set the rate on the optimizer, as in "
                   "Adam({.learning_rate = 1e-4})");
   }
 };
 
 struct Metric {
   Metric() = default;
-  template <class T>
-  Metric(const T& /*value*/) {
-    static_assert(never<T>, "there is no option 'metric': write .metrics = {\"accuracy\"}");
+  template <class... T>
+  Metric(const T&... /*values*/) {
+    static_assert(never<void(T...)>,
+                  "there is no option 'metric': write .metrics = {\"accuracy\"}");
   }
 };
 

@@ -87,6 +87,15 @@ class Tensor {
     return convert(static_cast<const std::uint8_t*>(data));
   }
 
+  template <class... Arguments>
+  Tensor operator()(const Arguments&... /*arguments*/) const {
+    static_assert(
+        decoy::never<void(Arguments...)>,
+        "an Input is a tensor, not a layer, and no tensor can be called: pass it to a layer, "
+        "as in Dense(10)(input)");
+    return {};
+  }
+
   template <class T = void>
   explicit operator bool() const {
     static_assert(decoy::never<T>,
@@ -134,10 +143,11 @@ class Tensors : public Tensor {
   Tensors(std::initializer_list<Tensor> members) : Tensors(std::vector<Tensor>(members)) {}
   Tensors(std::vector<Tensor> members);
 
-  std::size_t size() const { return defined() ? 1 : several_.size(); }
-  bool empty() const { return size() == 0; }
+  /// These count and pick tensors, never rows. For rows, use shape(), slice and gather.
+  std::size_t count() const { return defined() ? 1 : several_.size(); }
+  bool empty() const { return count() == 0; }
   const Tensor* begin() const { return defined() ? this : several_.data(); }
-  const Tensor* end() const { return begin() + size(); }
+  const Tensor* end() const { return begin() + count(); }
   const Tensor& operator[](std::size_t index) const;
   void push_back(Tensor member);
 

@@ -31,6 +31,13 @@ memory::desc describe(const memory::dims& sizes, Tag tag) {
   return {sizes, memory::data_type::f32, tag};
 }
 
+/// With oneDNN's own scratchpad, a primitive would have to stay on the thread that made it.
+dnnl::primitive_attr with_our_scratch() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
 /// A convolution in oneDNN's terms, whose sizes are always listed channels-first.
 struct Problem {
   memory::desc images, result, kernel, any_kernel, bias;
@@ -55,9 +62,9 @@ struct Problem {
 
   /// `operands` are the leading arguments of the primitive's description, and `hint` the last.
   template <class Kind, class... Operands, class... Hint>
-  typename Kind::primitive_desc choose(const dnnl::primitive_attr& attributes,
-                                       const std::tuple<Operands...>& operands,
+  typename Kind::primitive_desc choose(const std::tuple<Operands...>& operands,
                                        const Hint&... hint) const {
+    const dnnl::primitive_attr attributes = with_our_scratch();
     return std::apply(
         [&](const auto&... leading) -> typename Kind::primitive_desc {
 #if DNNL_VERSION_MAJOR >= 3
@@ -71,22 +78,6 @@ struct Problem {
         operands);
   }
 };
-
-/// With oneDNN's own scratchpad, a primitive would have to stay on the thread that made it.
-dnnl::primitive_attr attributes_with(bool relu) {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  if (relu) {
-    dnnl::post_ops after;
-#if DNNL_VERSION_MAJOR >= 3
-    after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-#else
-    after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-#endif
-    attributes.set_post_ops(after);
-  }
-  return attributes;
-}
 
 /// Primitives in order, with each of their memories bound to an operand or to part of the scratch.
 class Sequence {
@@ -111,7 +102,7 @@ class Sequence {
   }
 
   void reorder(const memory& from, const memory& to) {
-    const dnnl::reorder::primitive_desc description(from, to, attributes_with(false));
+    const dnnl::reorder::primitive_desc description(from, to, with_our_scratch());
     add(description, dnnl::reorder(description), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
   }
 
@@ -163,28 +154,26 @@ class Sequence {
 
 constexpr auto direct = dnnl::algorithm::convolution_direct;
 
-auto choose_forward(const Problem& p, bool relu) {
-  return p.choose<dnnl::convolution_forward>(
-      attributes_with(relu), std::tuple(dnnl::prop_kind::forward_training, direct, p.images,
-                                        p.any_kernel, p.bias, p.result));
+auto choose_forward(const Problem& p) {
+  return p.choose<dnnl::convolution_forward>(std::tuple(dnnl::prop_kind::forward_training, direct,
+                                                        p.images, p.any_kernel, p.bias, p.result));
 }
 
-Kernel forward(const Problem& p, Fused fused) {
-  const auto chosen = choose_forward(p, fused.relu);
+Kernel forward(const Problem& p) {
+  const auto chosen = choose_forward(p);
   Sequence s;
   std::unordered_map<int, memory> arguments{
       {DNNL_ARG_SRC, s.input(0, p.images)},
       {DNNL_ARG_WEIGHTS, s.in_layout(s.input(1, p.kernel), chosen.weights_desc())},
       {DNNL_ARG_DST, s.output(p.result)}};
-  if (fused.bias) arguments.emplace(DNNL_ARG_BIAS, s.input(2, p.bias));
+  if (!p.bias.is_zero()) arguments.emplace(DNNL_ARG_BIAS, s.input(2, p.bias));
   s.add(chosen, dnnl::convolution_forward(chosen), std::move(arguments));
   return s.kernel();
 }
 
 Kernel input_gradient(const Problem& p) {
   const auto chosen = p.choose<dnnl::convolution_backward_data>(
-      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result),
-      choose_forward(p, false));
+      std::tuple(direct, p.images, p.any_kernel, p.result), choose_forward(p));
   Sequence s;
   const memory kernel = s.in_layout(s.input(1, p.kernel), chosen.weights_desc());
   s.add(chosen, dnnl::convolution_backward_data(chosen),
@@ -196,8 +185,7 @@ Kernel input_gradient(const Problem& p) {
 
 Kernel kernel_gradient(const Problem& p) {
   const auto chosen = p.choose<dnnl::convolution_backward_weights>(
-      attributes_with(false), std::tuple(direct, p.images, p.any_kernel, p.result),
-      choose_forward(p, false));
+      std::tuple(direct, p.images, p.any_kernel, p.result), choose_forward(p));
   Sequence s;
   const memory result = s.output(p.kernel);
   const bool packed = chosen.diff_weights_desc() != p.kernel;
@@ -226,7 +214,7 @@ Kernel make_onednn_convolution(const Instruction& instruction) {
   const auto& window = instruction.get<Window>();
   try {
     if (instruction.op == Op::conv) {
-      return forward({first, result, window, instruction.fused.bias}, instruction.fused);
+      return forward({first, result, window, instruction.fused.bias});
     }
     if (instruction.op == Op::conv_input_grad)
       return input_gradient({result, first, window, false});

@@ -13,7 +13,8 @@ namespace candor::detail::cpu {
 /// c = a x b, all row-major, for any size.
 void multiply(const Product& product, const float* a, const float* b, float* c);
 
-/// Op::conv, conv_input_grad or conv_kernel_grad, with activations left in NHWC.
+/// Op::conv, conv_input_grad or conv_kernel_grad, with activations left in NHWC. It adds a fused
+/// bias, but leaves a fused ReLU to the caller.
 Kernel make_onednn_convolution(const Instruction& instruction);
 
 /// As in "oneDNN 3.13.4".

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "graph/node.h"
+#include "candor/ops/array.h"
+#include "graph/walk.h"
 
 namespace candor::detail {
 namespace {
@@ -27,9 +28,16 @@ const Node* past_moves(const Node* node) {
   return node;
 }
 
+/// Dropout is where(mask, x / (1 - rate), 0).
+const Node* past_dropout(const Node* node) {
+  const bool is_dropout = node->op_name != nullptr && std::string_view(node->op_name) == "dropout";
+  if (!is_dropout || node->inputs.size() != 3 || node->inputs[1]->inputs.empty()) return node;
+  return node->inputs[1]->inputs.front().get();
+}
+
 /// Whether a node is a product with weights or a batch norm, with or without a bias.
 bool is_learned_score(const Node* node) {
-  node = past_moves(node);
+  node = past_moves(past_dropout(past_moves(node)));
   if (is_map(*node, Function::add) && !node->inputs.empty() &&
       node->inputs[1]->variable != nullptr) {
     node = past_moves(node->inputs.front().get());
@@ -56,18 +64,29 @@ const Node* argument_of(const Node* node) {
   return node;
 }
 
-Tensor input_if(const Tensor& x, bool matches) {
-  if (!matches) return {};
-  const std::scoped_lock lock(graph_mutex());
-  const std::vector<NodePtr>& inputs = node_of(x)->inputs;
-  return inputs.empty() ? Tensor() : tensor_of(inputs.front());
+/// The input of the op that `matches`, if `x` is that op's result, reshaped or not.
+template <class Matches>
+Tensor input_if(const Tensor& x, Matches matches) {
+  std::unique_lock lock(graph_mutex());
+  const Node* node = node_of(x).get();
+  while (node->op() == Op::view && differentiable_inputs(*node) == 1)
+    node = node->inputs.front().get();
+  if (node->inputs.empty() || !matches(*node)) return {};
+  const Tensor input = tensor_of(node->inputs.front());
+  lock.unlock();
+  return reshape(input, x.shape());
 }
 
 }  // namespace
 
-Tensor logits_of_softmax(const Tensor& x) { return input_if(x, node_of(x)->op() == Op::softmax); }
+Tensor logits_of_softmax(const Tensor& x) {
+  const std::int64_t classes = x.shape()[-1];
+  return input_if(
+      x, [=](const Node& node) { return node.op() == Op::softmax && node.shape[-1] == classes; });
+}
+
 Tensor logits_of_sigmoid(const Tensor& x) {
-  return input_if(x, is_map(*node_of(x), Function::sigmoid));
+  return input_if(x, [](const Node& node) { return is_map(node, Function::sigmoid); });
 }
 
 Ending ending_of(const Tensor& output) {

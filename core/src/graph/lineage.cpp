@@ -25,13 +25,32 @@ std::size_t position(const Ids& ids, std::uint64_t id) {
   return static_cast<std::size_t>(std::ranges::lower_bound(ids, id) - ids.begin());
 }
 
+std::optional<Ids> ancestors_of(const Walk& walk, int root) {
+  constexpr std::size_t most = 32;
+  Ids serials;
+  std::vector<int> found{root};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const Node& node = *walk[found[next]];
+    serials.push_back(node.serial);
+    if (node.lineage != nullptr) {
+      const std::optional<Ids>& earlier = node.lineage->ancestors;
+      if (!earlier) return std::nullopt;
+      serials.insert(serials.end(), earlier->begin(), earlier->end());
+    }
+    if (serials.size() > most || walk.inputs(found[next]).size() > most) return std::nullopt;
+    for (const int input : walk.inputs(found[next])) {
+      if (std::ranges::count(found, input) == 0) found.push_back(input);
+    }
+  }
+  return serials;
+}
+
 void record_lineages(std::span<const NodePtr> nodes) {
   const Walk walk(nodes, differentiable_inputs);
   auto ids = std::make_shared<Ids>();
   for (int i = 0; i < walk.size(); ++i) {
     for_each_own_variable(*walk[i], [&](std::uint64_t id) { ids->push_back(id); });
   }
-  if (ids->empty()) return;
   std::ranges::sort(*ids);
   ids->erase(std::unique(ids->begin(), ids->end()), ids->end());
 
@@ -44,13 +63,14 @@ void record_lineages(std::span<const NodePtr> nodes) {
       row(i)[bit / word_bits] |= std::uint64_t{1} << (bit % word_bits);
     });
     for (const int input : walk.inputs(i)) {
+      walk[input]->behind_dropped = true;
       std::ranges::transform(row(i), row(input), row(i).begin(), std::bit_or());
     }
   }
   for (const int root : walk.roots()) {
     if (walk.inputs(root).empty()) continue;
-    walk[root]->lineage =
-        std::make_shared<const Lineage>(Lineage{ids, {row(root).begin(), row(root).end()}});
+    walk[root]->lineage = std::make_shared<const Lineage>(
+        Lineage{ids, {row(root).begin(), row(root).end()}, ancestors_of(walk, root)});
   }
 }
 
@@ -60,6 +80,13 @@ bool Lineage::contains(std::uint64_t variable) const {
   const std::size_t bit = position(*variables, variable);
   return bit < variables->size() && (*variables)[bit] == variable &&
          ((bits[bit / word_bits] >> (bit % word_bits)) & 1U) != 0;
+}
+
+bool depended_on(const Node& dropped, const Node& source) {
+  if (dropped.lineage == nullptr || !source.behind_dropped || source.serial >= dropped.serial)
+    return false;
+  const std::optional<Ids>& ancestors = dropped.lineage->ancestors;
+  return !ancestors || std::ranges::count(*ancestors, source.serial) > 0;
 }
 
 std::vector<std::shared_ptr<const void>> drop_history(std::span<const NodePtr> nodes) {

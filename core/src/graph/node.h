@@ -61,13 +61,15 @@ struct Node {
   std::shared_ptr<const void> payload;     ///< What its primitive needs beyond the attributes.
   std::shared_ptr<const Lineage> lineage;  ///< What the dropped history depended on.
   bool history_dropped = false;
+  bool behind_dropped = false;  ///< It was part of some dropped history.
 
   // Scratch for whoever holds graph_mutex(): `index` is valid while `visit` is the holder's.
   std::uint64_t visit = 0;
   int index = 0;
 };
 
-/// Held to walk or change nodes, and never while computing, so threads can share tensors.
+/// Held to walk or change nodes, and never while computing, so threads can share tensors. The one
+/// thing that they must not do is read what depends on a variable while another updates it.
 std::mutex& graph_mutex();
 /// A value that no node's `visit` has had. Needs graph_mutex().
 std::uint64_t next_visit();

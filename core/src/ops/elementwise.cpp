@@ -131,8 +131,9 @@ void binary_vjp(Backward& b, Function function) {
     case Function::minimum: return give_to_winner(x <= y);
     case Function::pow:
       // The two guards keep 0^0 and 0^y from making NaN.
-      return give([&] { return g * y * pow(x, where(y == 0, 1.0F, y - 1.0F)); },
-                  [&] { return g * b.output() * log(where(x > 0, x, 1.0F)); });
+      return give(
+          [&] { return g * y * pow(x, where(logical_and(x == 0, y == 0), 1.0F, y - 1.0F)); },
+          [&] { return g * b.output() * log(where(x > 0, x, 1.0F)); });
     default: return b.give(0, [&] { return relu_grad(g, y); });
   }
 }

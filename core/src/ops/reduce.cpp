@@ -34,9 +34,12 @@ void reduce_vjp(Backward& b) {
       const Shape folded(std::span(shape.begin() + first, shape.begin() + last));
       return broadcast_to(g / static_cast<double>(folded.elements()), shape);
     }
-    const Tensor winners = to_float(b.input(0) == reshape(b.output(), kept));
+
     AxisSet axes;
     for (int axis = first; axis < last; ++axis) axes.set(axis);
+    // Not the forward result: if that was read in mid-step, another plan made it, and the input may
+    // have been rounded differently there.
+    const Tensor winners = to_float(b.input(0) == reduce(kind, b.input(0), axes, true));
     return winners * (g / reduce(Kind::sum, winners, axes, true));
   });
 }

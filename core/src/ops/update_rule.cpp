@@ -13,7 +13,7 @@ constexpr Primitive update{Op::update};
 
 Tensors placeholders(std::size_t count) {
   Tensors tensors;
-  while (tensors.size() < count)
+  while (tensors.count() < count)
     tensors.push_back(tensor_of(make_leaf({}, DType::float32, nullptr)));
   return tensors;
 }

@@ -1,5 +1,6 @@
 #include "random/stream.h"
 
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <utility>
@@ -11,6 +12,7 @@ namespace {
 
 constinit std::mutex global_mutex;
 constinit detail::RandomKey global_stream{0, 0};
+constinit std::atomic<std::uint64_t> global_era = 0;
 constinit thread_local detail::RandomKey* scoped_stream = nullptr;
 
 }  // namespace
@@ -18,6 +20,7 @@ constinit thread_local detail::RandomKey* scoped_stream = nullptr;
 void set_seed(std::uint64_t seed) {
   const std::scoped_lock lock(global_mutex);
   global_stream = {seed, 0};
+  ++global_era;
 }
 
 namespace detail {
@@ -31,6 +34,13 @@ RandomKey next_random_key() {
 std::uint64_t next_seed() {
   const RandomKey key = next_random_key();
   return derive_seed(key.seed, key.draw);
+}
+
+std::uint64_t SeedSequence::next() {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t now = global_era;
+  if (std::exchange(era_, now) != now) next_ = {own_ ? *own_ : next_seed(), 0};
+  return derive_seed(next_.seed, next_.draw++);
 }
 
 Tensor key_tensor(RandomKey key) { return {std::bit_cast<std::array<std::int32_t, 4>>(key), {4}}; }

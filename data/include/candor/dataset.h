@@ -14,7 +14,7 @@ namespace candor {
 
 namespace detail {
 class Cursor;
-struct DatasetState;
+struct Source;
 struct DatasetAccess;
 }  // namespace detail
 
@@ -81,9 +81,9 @@ class Dataset {
 
  private:
   friend struct detail::DatasetAccess;
-  explicit Dataset(std::shared_ptr<detail::DatasetState> state) : state_(std::move(state)) {}
+  explicit Dataset(std::shared_ptr<const detail::Source> source) : source_(std::move(source)) {}
 
-  std::shared_ptr<detail::DatasetState> state_;
+  std::shared_ptr<const detail::Source> source_;
 };
 
 class Dataset::Iterator {

@@ -14,13 +14,15 @@ concept IsModule = std::is_base_of_v<ModuleBase, std::remove_cvref_t<T>>;
 /// A cheap handle to a layer of any kind. Copies share its weights.
 class Layer : public LayerBase {
  public:
-  /// Takes over one of your own modules.
+  /// Takes over one of your own modules, by moving it.
   template <IsModule M>
   Layer(M&& module, Location where = Location::current())
       : Layer(share(std::forward<M>(module)), where) {}
 
-  /// Shares a module that you keep a pointer to.
-  explicit Layer(std::shared_ptr<ModuleBase> module, Location where = Location::current());
+  /// Shares a module, which then stays where it is. One whose members capture `this` needs that.
+  template <IsModule M>
+  Layer(std::shared_ptr<M> module, Location where = Location::current())
+      : Layer(Shared{std::move(module)}, where) {}
 
   /// Builds on the first use, and then computes. One tensor goes in and comes out as itself;
   /// several go in braces.
@@ -32,6 +34,11 @@ class Layer : public LayerBase {
 
  private:
   friend struct detail::LayerAccess;
+
+  struct Shared {
+    std::shared_ptr<ModuleBase> module;
+  };
+  Layer(Shared shared, Location where);
 
   template <class M>
   static std::shared_ptr<ModuleBase> share(M&& module) {
@@ -57,12 +64,7 @@ class Input : public Tensor {
   explicit Input(const Shape& shape, const InputOptions& options = {},
                  Location where = Location::current());
 
-  template <class... Arguments>
-  Tensor operator()(const Arguments&... /*arguments*/) const {
-    static_assert(decoy::never<void(Arguments...)>,
-                  "an Input is a tensor, not a layer: pass it to a layer, as in Dense(10)(input)");
-    return {};
-  }
+  using Tensor::operator=;  // So that `auto x = Input(...); x = layer(x);` compiles.
 };
 
 /// The options of a layer that has no others.

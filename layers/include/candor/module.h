@@ -86,6 +86,8 @@ class ModuleBase : public LayerBase {
   T add(const std::string& name, T part, Location where = Location::current()) {
     if constexpr (std::is_base_of_v<LayerBase, T> || std::is_same_v<T, Variable>) {
       adopt(name, part, where);
+    } else if constexpr (requires { adopt(name, *part, where); }) {
+      adopt(name, *part, where);
     } else if constexpr (std::is_base_of_v<Tensor, T>) {
       static_assert(
           decoy::never<T>,
@@ -120,6 +122,9 @@ class ModuleBase : public LayerBase {
 ///         return out(hidden(x, ctx), ctx);
 ///       }
 ///     };
+///
+/// add, Layer and Model move a module. If one of its members captures `this`, make it with
+/// std::make_shared and pass the pointer instead.
 class Module : public ModuleBase {
  protected:
   /// Runs once, before the first call, to make weights whose sizes depend on the input.

@@ -41,6 +41,9 @@ ActivationFunction::ActivationFunction(const char* name, Location where) {
 ActivationFunction::ActivationFunction(Tensor (*op)(const Tensor&, Location))
     : function_([op](const Tensor& x) { return op(x, Location::current()); }) {}
 
+ActivationFunction::ActivationFunction(Tensor (*op)(const Tensor&, int, Location))
+    : function_([op](const Tensor& x) { return op(x, -1, Location::current()); }) {}
+
 Tensor ActivationFunction::operator()(const Tensor& x) const {
   if (!is_users_) return function_ ? function_(x) : x;
   const UserCodeScope user_code;

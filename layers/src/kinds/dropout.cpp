@@ -2,7 +2,7 @@
 
 #include "built_in.h"
 #include "diagnostics/report.h"
-#include "random/philox.h"
+#include "random/stream.h"
 
 namespace candor {
 
@@ -13,19 +13,22 @@ namespace {
 class DropoutModule final : public BuiltIn<Module> {
  public:
   DropoutModule(double rate, const DropoutOptions& options, Location where)
-      : BuiltIn("Dropout", options.name, where), rate_(rate), seed_(options.seed) {
+      : BuiltIn("Dropout", options.name, where),
+        rate_(rate),
+        seeded_(options.seed),
+        seeds_(options.seed) {
     require_fraction("rate", rate);
   }
 
  private:
   Tensor call(const Tensor& x, const Context& ctx) override {
     if (!ctx.training()) return x;
-    return dropout(x, rate_, seed_ ? Seed(derive_seed(*seed_, draws_++)) : Seed());
+    return dropout(x, rate_, seeded_ ? Seed(seeds_.next()) : Seed());
   }
 
   double rate_;
-  Seed seed_;
-  std::uint64_t draws_ = 0;
+  bool seeded_;
+  SeedSequence seeds_;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 template <class Combine>
 Tensors fold(const Tensors& inputs, Combine combine) {
   Tensor result = inputs[0];
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
+  for (std::size_t i = 1; i < inputs.count(); ++i) {
     // Broadcasting would line the batch axis up with some other axis.
     if (inputs[i].rank() != result.rank()) {
       fail({.code = "shape-mismatch",

@@ -22,7 +22,9 @@ template <class Value>
 class Record {
  public:
   /// An unknown key is an error that lists the known ones.
-  const Value& operator[](const Key& key) const;
+  const Value& operator[](const Key& key) const&;
+  /// A copy, so that `for (double loss : model.fit(x, y)["loss"])` is safe.
+  Value operator[](const Key& key) const&& { return (*this)[key]; }
   bool contains(const std::string& name) const;
   std::vector<std::string> keys() const;
 

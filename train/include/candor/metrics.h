@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -23,6 +24,9 @@ class Metric {
   Metric(const std::string& name, Location where = Location::current())
       : Metric(name.c_str(), where) {}
   Metric(std::string name, PerExample score);
+  /// A loss, logged under its own name.
+  template <std::derived_from<Loss> L>
+  Metric(const L& loss) : Metric(of_loss(loss)) {}
 
   const std::string& name() const;
 
@@ -40,6 +44,8 @@ class Metric {
 
  private:
   friend struct detail::MetricAccess;
+  static Metric of_loss(const Loss& loss);
+
   std::shared_ptr<const detail::MetricSpec> spec_;
   std::shared_ptr<detail::RunningMean> mean_;
 };

@@ -28,6 +28,9 @@ class Model : public Layer {
   template <IsModule M>
   explicit Model(M&& module, Location where = Location::current())
       : Model(Layer(std::forward<M>(module), where)) {}
+  template <IsModule M>
+  explicit Model(std::shared_ptr<M> module, Location where = Location::current())
+      : Model(Layer(std::move(module), where)) {}
   explicit Model(const Layer& layer);
 
   /// Makes the weights, for examples of this shape, without any data.
@@ -38,7 +41,7 @@ class Model : public Layer {
   void summary(std::ostream& stream, Location where = Location::current()) const;
 
   void compile(CompileOptions options, Location where = Location::current()) const;
-  const Optimizer& optimizer(Location where = Location::current()) const;
+  Optimizer optimizer(Location where = Location::current()) const;
 
   /// Trains. Before the first update it rehearses a step without computing it, scans the targets,
   /// and throws one Error with every mistake that it has found.
@@ -56,6 +59,10 @@ class Model : public Layer {
   /// The outputs in inference mode, computed a batch at a time.
   Tensors predict(const Tensors& x, const PredictOptions& options = {},
                   Location where = Location::current()) const;
+  Tensors predict(std::initializer_list<Tensor> x, const PredictOptions& options = {},
+                  Location where = Location::current()) const {
+    return predict(Tensors(x), options, where);
+  }
   Tensors predict(const Dataset& batches, Location where = Location::current()) const;
 
  private:
@@ -71,15 +78,19 @@ class Sequential : public Model {
   /// An Input, a layer or a Module.
   class Entry {
    public:
-    Entry(const Input& input, Location where = Location::current()) : part_(input), where_(where) {}
+    Entry(const Tensor& input, Location where = Location::current())
+        : part_(input), where_(where) {}
     Entry(const Layer& layer, Location where = Location::current()) : part_(layer), where_(where) {}
     template <IsModule M>
     Entry(M&& module, Location where = Location::current())
         : Entry(Layer(std::forward<M>(module), where), where) {}
+    template <IsModule M>
+    Entry(std::shared_ptr<M> module, Location where = Location::current())
+        : Entry(Layer(std::move(module), where), where) {}
 
    private:
     friend class Sequential;
-    std::variant<Input, Layer> part_;
+    std::variant<Tensor, Layer> part_;
     Location where_;
   };
 

@@ -36,6 +36,7 @@ struct CompileOptions {
   std::vector<Metric> metrics{};
   decoy::Metric metric{};
   decoy::Lr lr{};
+  decoy::Lr learning_rate{};
 };
 
 /// `{x, y}`, `{x, y, sample_weight}`, a Batch, or a batched Dataset.

@@ -98,7 +98,7 @@ void check_target_values(const Comparison& c, const LossSpec& loss, Findings& fi
 
 void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss,
                     Findings& findings) {
-  if (!resolved.is_accuracy()) return;
+  if (!resolved.is_accuracy) return;
   // Whole numbers beyond 1 are class numbers, unless there is only one output to match them with.
   const bool allows_whole = resolved.targets != Targets::binary || loss.is_cross_entropy();
   const auto bad = first_to_break(c.targets, [=](double value) {

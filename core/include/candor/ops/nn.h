@@ -38,8 +38,16 @@ struct ConvolutionOptions {
 Tensor conv2d(const Tensor& images, const Tensor& kernel, const ConvolutionOptions& options = {},
               Location where = Location::current());
 
+/// A Size2D that may be left out.
+struct OptionalSize2D : std::optional<Size2D> {
+  OptionalSize2D() = default;
+  OptionalSize2D(Size2D size) : optional(size) {}
+  OptionalSize2D(std::int64_t both) : optional(both) {}
+  OptionalSize2D(std::int64_t rows, std::int64_t columns) : optional(Size2D(rows, columns)) {}
+};
+
 struct PoolingOptions {
-  std::optional<Size2D> strides{};  ///< The pool size by default.
+  OptionalSize2D strides{};  ///< The pool size by default.
   Padding padding = Padding::valid;
 };
 

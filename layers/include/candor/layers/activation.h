@@ -17,8 +17,10 @@ class ActivationFunction {
   ActivationFunction(const char* name, Location where = Location::current());
   ActivationFunction(const std::string& name, Location where = Location::current())
       : ActivationFunction(name.c_str(), where) {}
-  /// One of the ops, as in `.activation = gelu`.
+  /// An op that takes only a tensor, as in `.activation = gelu`.
   ActivationFunction(Tensor (*op)(const Tensor&, Location));
+  /// softmax or log_softmax, over the last axis.
+  ActivationFunction(Tensor (*op)(const Tensor&, int axis, Location));
 
   template <class Function>
     requires(!std::is_same_v<Function, ActivationFunction> &&

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <optional>
-
 #include "candor/layer.h"
 #include "candor/ops/nn.h"
 
 namespace candor {
 
 struct Pool2DOptions {
-  std::optional<Size2D> strides{};  ///< The pool size by default.
+  OptionalSize2D strides{};  ///< The pool size by default.
   Padding padding = Padding::valid;
   std::string name{};
 };

@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Times Candor's training step beside PyTorch's and Keras's, and prints ratios and peak memory.
+
+The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
+installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "candor" / "peers"
+WORKLOADS = ["mlp", "colorizer", "convnet", "resnet20", "resnet50"]
+PACKAGES = {"torch": ["torch", "numpy"], "keras": ["keras", "tensorflow", "jax"]}
+
+
+@dataclass(frozen=True)
+class Peer:
+    family: str
+    mode: str
+    backend: str = ""
+
+
+PEERS = {
+    "torch-nchw": Peer("torch", "nchw"),
+    "torch-nhwc": Peer("torch", "nhwc"),
+    "torch-compile": Peer("torch", "compile"),
+    "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
+    "keras-tensorflow-xla": Peer("keras", "xla", "tensorflow"),
+    "keras-jax": Peer("keras", "xla", "jax"),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    parameters: int
+    step_ms: float
+    first_step_s: float
+    peak_mib: int
+
+
+class TimerFailed(Exception):
+    pass
+
+
+def run(command: list[str], env: dict[str, str] | None = None) -> tuple[str, int]:
+    """Returns a command's output and its peak memory in MiB, measured alike for every contender."""
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, text=True, env=env
+        )
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            errors.seek(0)
+            raise TimerFailed(f"{' '.join(command)} failed:\n{(output + errors.read())[-2000:]}")
+    return output, usage.ru_maxrss // 1024
+
+
+def python_for(family: str) -> Path:
+    environment = CACHE / family
+    python = environment / "bin" / "python"
+    installed = environment / "installed"
+    if not installed.exists():
+        print(f"installing {', '.join(PACKAGES[family])} into {environment}", file=sys.stderr)
+        venv.create(environment, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[family]], check=True)
+        installed.touch()
+    return python
+
+
+def time_peer(peer: Peer, workload: str, timers: Path, seconds: float) -> Result:
+    command = [str(python_for(peer.family)), str(timers / f"{peer.family}_step.py"), workload]
+    output, peak = run(
+        [*command, "--mode", peer.mode, "--seconds", str(seconds)],
+        {**os.environ, "KERAS_BACKEND": peer.backend, "CUDA_VISIBLE_DEVICES": ""},
+    )
+    line = json.loads(output.splitlines()[-1])
+    return Result(line["peer"], line["parameters"], line["step_ms"], line["first_step_s"], peak)
+
+
+def time_candor(bench: Path, workload: str, seconds: float) -> Result:
+    repetitions = 5  # The peers report medians too.
+    output, peak = run(
+        [
+            str(bench),
+            f"--benchmark_filter=^train_step/{workload}/",
+            f"--benchmark_min_time={seconds / repetitions}",
+            f"--benchmark_repetitions={repetitions}",
+            "--benchmark_format=json",
+        ]
+    )
+    report = json.loads(output)
+    runs = [entry for entry in report["benchmarks"] if entry["run_type"] == "iteration"]
+    return Result(
+        f"candor {report['context']['candor']}",
+        int(runs[0]["parameters"]),
+        statistics.median(entry["real_time"] for entry in runs),
+        runs[0]["first_step_s"],
+        peak,
+    )
+
+
+def print_row(result: Result, ours: Result) -> None:
+    print(
+        f"  {result.name:<48}{result.step_ms:>10.4g}{result.step_ms / ours.step_ms:>9.2f}x"
+        f"{result.first_step_s:>14.2f}{result.peak_mib:>10}",
+        flush=True,
+    )
+
+
+def compare(workload: str, args: argparse.Namespace) -> bool:
+    """Prints one workload's table. Returns whether every peer was timed on the same network."""
+    print(f"{workload:<50}{'step ms':>10}{'ratio':>10}{'first step s':>14}{'peak MiB':>10}")
+    ours = time_candor(args.bench, workload, args.seconds)
+    print_row(ours, ours)
+    timed = []
+    for name in args.peers:
+        try:
+            result = time_peer(PEERS[name], workload, args.timers, args.seconds)
+            if result.parameters != ours.parameters:
+                raise TimerFailed(f"it has {result.parameters} parameters, not {ours.parameters}")
+        except TimerFailed as failure:
+            print(f"  {name} was not timed: {failure}", flush=True)
+            continue
+        print_row(result, ours)
+        timed.append(result)
+    if timed:
+        fastest = min(timed, key=lambda result: result.step_ms)
+        print(
+            f"  => {fastest.step_ms / ours.step_ms:.2f}x the speed of {fastest.name}, "
+            f"in {ours.peak_mib / fastest.peak_mib:.0%} of its memory\n",
+            flush=True,
+        )
+    return len(timed) == len(args.peers)
+
+
+def main() -> int:
+    shared = Path(os.environ.get("CANDOR_SHARED") or ROOT.parent / "shared")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
+    parser.add_argument("--seconds", type=float, default=5, help="the least time for each timing")
+    parser.add_argument("--bench", type=Path, default=ROOT / "build" / "bench" / "candor_bench")
+    parser.add_argument("--timers", type=Path, default=shared / "peers", help="the timers' folder")
+    args = parser.parse_args()
+    if not args.bench.is_file():
+        parser.error(f"there is no {args.bench}; build it with ./run test")
+    if not (args.timers / "torch_step.py").is_file():
+        parser.error(f"the peers' timers are not in {args.timers}; set CANDOR_SHARED or --timers")
+
+    for family in sorted({PEERS[name].family for name in args.peers}):
+        python_for(family)  # Installed first, so that no download runs beside a timing.
+    try:
+        complete = [compare(workload, args) for workload in args.workloads]
+    except TimerFailed as failure:
+        print(failure, file=sys.stderr)
+        return 1
+    return 0 if all(complete) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,188 @@
+#include <algorithm>
+
+#include "plan/evaluate.h"
+#include "plan/plan_cache.h"
+#include "support/support.h"
+#include "tensor_data.h"
+
+// Each fused kernel against the unfused graph.
+
+namespace candor::test {
+namespace {
+
+using detail::Instruction;
+using detail::Op;
+
+Tensors computed(bool optimize, const std::function<Tensors()>& make) {
+  const bool before = detail::optimizing();
+  detail::set_optimizing(optimize);
+  set_seed(1);
+  Tensors values = detail::materialize(make());
+  detail::set_optimizing(before);
+  return values;
+}
+
+void expect_same_fused_or_not(const std::function<Tensors()>& make) {
+  const Tensors plain = computed(false, make);
+  const Tensors fused = computed(true, make);
+  for (std::size_t i = 0; i < plain.count(); ++i) expect_close(fused[i], plain[i], 2e-5);
+}
+
+std::int64_t count_in_last_plan(const std::function<bool(const Instruction&)>& matches) {
+  return std::ranges::count_if(detail::plans_of_this_thread().latest().program().instructions,
+                               matches);
+}
+
+std::int64_t count_in_last_plan(Op op) {
+  return count_in_last_plan([=](const Instruction& instruction) { return instruction.op == op; });
+}
+
+Tensors with_gradients(const Tensor& loss, const Tensors& inputs) {
+  Tensors all = grad(loss, inputs);
+  all.push_back(loss);
+  return all;
+}
+
+TEST(Fusion, BatchNormAddAndReluInBothDirections) {
+  Dice dice(1);
+  for (int trial = 0; trial < 12; ++trial) {
+    const Shape shape{dice.between(2, trial < 9 ? 4 : 40), dice.between(2, 9), dice.between(1, 9),
+                      dice.between(1, 70)};
+    const Tensors in{dice.tensor(shape), dice.tensor({shape[3]}), dice.tensor({shape[3]})};
+    const Tensor weights = dice.tensor(shape);
+    expect_same_fused_or_not([&] {
+      const auto norm = [&](const Tensor& x) {
+        return batch_norm_training(x, in[1], in[2]).output;
+      };
+      const Tensor first = relu(norm(in[0]));
+      const Tensor second = relu(norm(relu(norm(first))) + first);
+      return with_gradients(mean(relu(norm(in[0]) + norm(second)) * weights) * 10, in);
+    });
+    const auto count = [](Op op, bool addend) {
+      return count_in_last_plan([=](const Instruction& i) {
+        return i.op == op && i.fused.relu && i.fused.addend == addend;
+      });
+    };
+    EXPECT_EQ(count(Op::batch_norm, false), 2);
+    EXPECT_EQ(count(Op::batch_norm, true), 2);
+    EXPECT_EQ(count(Op::batch_norm_sums, false), 3);
+    EXPECT_EQ(count(Op::batch_norm_sums, true), 1);
+  }
+}
+
+TEST(Fusion, BiasAndReluJoinTheirProduct) {
+  Dice dice(2);
+  for (int trial = 0; trial < 16; ++trial) {
+    const std::int64_t channels = dice.between(1, 40);
+    const std::int64_t filters = dice.between(1, 40);
+    const std::int64_t size = dice.flip() ? 1 : 3;
+    const Tensors in{dice.tensor({3, dice.between(1, 6), dice.between(1, 6), channels}),
+                     dice.tensor({size, size, channels, filters}), dice.tensor({filters}),
+                     dice.tensor({filters, filters})};
+    expect_same_fused_or_not([&] {
+      const Tensor features =
+          mean(relu(conv2d(in[0], in[1], {.padding = Padding::same}) + in[2]), {1, 2});
+      return with_gradients(mean(relu(matmul(features, in[3]) + in[2])), in);
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.fused.bias && i.fused.relu; }),
+              2);
+  }
+}
+
+TEST(Fusion, LeavesAloneAResultThatIsAlsoWantedOnItsOwn) {
+  Dice dice(3);
+  const Tensor x = dice.tensor({6, 5});
+  const Tensor w = dice.tensor({5, 5});
+  const Tensor b = dice.tensor({5});
+  expect_same_fused_or_not([&] {
+    const Tensor product = matmul(x, w);
+    const Tensor normalized = batch_norm_training(x, b, b).output;
+    return Tensors{product, relu(product + b), relu(normalized) + normalized,
+                   relu(relu(matmul(x, w)) + b)};
+  });
+}
+
+TEST(Fusion, SoftmaxAndCrossEntropy) {
+  Dice dice(4);
+  for (const Shape& shape :
+       {Shape{1, 2}, Shape{64, 10}, Shape{3, 5, 33}, Shape{9, 2500}, Shape{9000, 3}}) {
+    const Tensor logits = dice.tensor(shape) * 8;
+    const Tensor labels = dice.labels(shape.without(-1), static_cast<int>(shape[-1]));
+    const Tensor soft = softmax(dice.tensor(shape));
+    detail::materialize(Tensors{logits, soft});
+    expect_same_fused_or_not([&] {
+      const Tensor p = softmax(logits);
+      const Tensor loss = Loss("sparse_categorical_crossentropy")(labels, p) +
+                          Loss("categorical_crossentropy")(soft, p);
+      return with_gradients(loss * shape[0], logits);
+    });
+    EXPECT_EQ(count_in_last_plan(Op::cross_entropy), 2);
+    EXPECT_EQ(count_in_last_plan(Op::cross_entropy_grad), 2);
+    EXPECT_EQ(count_in_last_plan(Op::softmax), 0);
+  }
+}
+
+Tensor random_op(Dice& dice, const std::vector<Tensor>& pool) {
+  const auto pick = [&] { return pool[dice.between(0, static_cast<int>(pool.size()) - 1)]; };
+  const Tensor& a = pool.back();
+  const Tensor b = pick();
+  const Tensor c = pick();
+  switch (dice.between(0, 8)) {
+    case 0: return (a + b) / 2;
+    case 1: return b * tanh(a);
+    case 2: return relu(b - a);
+    case 3: return where(a > b, c, a);
+    case 4: return sigmoid(b) + (a < c);
+    case 5: return cast(b > 0, DType::int32) * 2 - a;
+    case 6: return maximum(b, mean(a));
+    case 7: return reshape(reshape(a, {-1}) * 0.5, a.shape());
+    default: return gelu(b);
+  }
+}
+
+TEST(Fusion, RandomElementwiseGraphs) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    expect_same_fused_or_not([seed] {
+      Dice dice(seed);
+      const std::int64_t rows = seed % 8 == 0 ? 1500 : dice.between(1, 40);
+      const Tensors in{dice.tensor({}), dice.tensor({1, 41}), dice.tensor({rows, 1}),
+                       dice.tensor({rows, 41})};
+      std::vector<Tensor> pool(in.begin(), in.end());
+      for (int i = dice.between(2, 30); i > 0; --i) pool.push_back(random_op(dice, pool));
+      Tensors results = with_gradients(mean(pool.back()), in);
+      results.push_back(pool[pool.size() / 2]);
+      return results;
+    });
+  }
+}
+
+TEST(Fusion, AChainIsOneKernel) {
+  const Tensor x = Dice(5).tensor({100});
+  computed(true, [&] { return gelu(x * 2 + 1); });
+  EXPECT_EQ(count_in_last_plan([](const Instruction&) { return true; }), 1);
+}
+
+TEST(Fusion, EachOptimizersUpdateIsOneKernel) {
+  const std::vector<std::function<Optimizer()>> makers{
+      [] { return SGD(); },
+      [] { return SGD({.momentum = 0.9, .nesterov = true, .weight_decay = 0.1}); },
+      [] { return Adam({.amsgrad = true}); }, [] { return AdamW(); },
+      [] { return Adadelta({.learning_rate = 1}); }};
+  for (const auto& make : makers) {
+    expect_same_fused_or_not([&] {
+      Dice dice(6);
+      const Optimizer optimizer = make();
+      const Variable scalar(dice.tensor({}));
+      const Variable large(dice.tensor({70'003}));
+      for (int step = 0; step < 3; ++step) {
+        optimizer.apply(Gradients({{scalar, dice.tensor({})}, {large, dice.tensor({70'003})}}));
+      }
+      return Tensors{scalar, large};
+    });
+    EXPECT_EQ(count_in_last_plan(Op::update), 2);
+    EXPECT_EQ(count_in_last_plan(Op::map), 0);
+  }
+}
+
+}  // namespace
+}  // namespace candor::test

@@ -1,0 +1,26 @@
+# Fails unless docs/diagnostics.md lists exactly the codes that the sources use.
+
+set(used)
+foreach(folder core layers optim data train)
+  file(GLOB_RECURSE sources ${ROOT}/${folder}/src/*)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} lines REGEX "\\.code = ")
+    string(REGEX MATCHALL "\\.code = [^,]*" assignments "${lines}")
+    string(REGEX MATCHALL "\"[a-z-]+\"" codes "${assignments}")
+    list(APPEND used ${codes})
+  endforeach()
+endforeach()
+list(TRANSFORM used REPLACE "\"" "")
+list(REMOVE_DUPLICATES used)
+
+file(READ ${ROOT}/docs/diagnostics.md page)
+string(REGEX MATCHALL "\n\\| `[a-z-]+`" documented "${page}")
+list(TRANSFORM documented REPLACE "[\n| `]" "")
+
+set(undocumented ${used})
+list(REMOVE_ITEM undocumented ${documented})
+set(unused ${documented})
+list(REMOVE_ITEM unused ${used})
+if(undocumented OR unused OR NOT used)
+  message(FATAL_ERROR "Missing from docs/diagnostics.md: ${undocumented}\nListed but unused: ${unused}")
+endif()

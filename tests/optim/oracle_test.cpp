@@ -1,0 +1,68 @@
+#include "support/oracle.h"
+
+namespace candor::test {
+namespace {
+
+/// The options that all optimizers share, over Candor's own defaults.
+template <class Options>
+Options shared_options(const OracleCase& c) {
+  Options options;
+  if (const auto rate = c.optional("learning_rate")) options.learning_rate = *rate;
+  options.weight_decay = c.number("weight_decay", options.weight_decay);
+  options.clipnorm = c.optional("clipnorm");
+  options.clipvalue = c.optional("clipvalue");
+  options.global_clipnorm = c.optional("global_clipnorm");
+  return options;
+}
+
+template <class Options>
+Options adam_options(const OracleCase& c) {
+  auto options = shared_options<Options>(c);
+  options.beta_1 = c.number("beta_1", options.beta_1);
+  options.beta_2 = c.number("beta_2", options.beta_2);
+  options.epsilon = c.number("epsilon", options.epsilon);
+  options.amsgrad = c.flag("amsgrad", options.amsgrad);
+  return options;
+}
+
+void check(const OracleCase& c, const Optimizer& optimizer) {
+  const Variable a(c["weight.0.a"]);
+  const Variable b(c["weight.0.b"]);
+  for (int step = 1; c.has_tensor("grad." + std::to_string(step) + ".a"); ++step) {
+    const std::string at = "." + std::to_string(step) + ".";
+    optimizer.apply(Gradients({{a, c["grad" + at + "a"]}, {b, c["grad" + at + "b"]}}));
+    c.expect("weight" + at + "a", a);
+    c.expect("weight" + at + "b", b);
+  }
+  EXPECT_GT(optimizer.iterations(), 2);
+}
+
+using OptimizerOracle = OracleTest;
+
+TEST_F(OptimizerOracle, SGD) {
+  for_each_case("optimizers", "SGD", [](const OracleCase& c) {
+    auto options = shared_options<SGDOptions>(c);
+    options.momentum = c.number("momentum", options.momentum);
+    options.nesterov = c.flag("nesterov", options.nesterov);
+    check(c, SGD(options));
+  });
+}
+
+TEST_F(OptimizerOracle, Adam) {
+  for_each_case("optimizers", "Adam",
+                [](const OracleCase& c) { check(c, Adam(adam_options<AdamOptions>(c))); });
+}
+
+TEST_F(OptimizerOracle, AdamW) {
+  for_each_case("optimizers", "AdamW",
+                [](const OracleCase& c) { check(c, AdamW(adam_options<AdamWOptions>(c))); });
+}
+
+TEST_F(OptimizerOracle, Adadelta) {
+  for_each_case("optimizers", "Adadelta", [](const OracleCase& c) {
+    check(c, Adadelta(shared_options<AdadeltaOptions>(c)));
+  });
+}
+
+}  // namespace
+}  // namespace candor::test

@@ -1,0 +1,66 @@
+# Tests of whole programs: ones that must not compile, the docs' samples, the example, and a user's
+# project on an installed Candor.
+
+add_library(compile_fail_control OBJECT compile_fail/mistakes.cpp)
+candor_configure(compile_fail_control)
+target_link_libraries(compile_fail_control PRIVATE candor::candor)
+
+function(candor_compile_fail mistake message)
+  add_test(NAME compile_fail.${mistake} COMMAND_EXPAND_LISTS
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${mistake}
+            "-I$<JOIN:$<TARGET_PROPERTY:compile_fail_control,INCLUDE_DIRECTORIES>,;-I>"
+            ${CMAKE_CURRENT_SOURCE_DIR}/compile_fail/mistakes.cpp)
+  set_tests_properties(compile_fail.${mistake} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*${message}")
+endfunction()
+candor_compile_fail(NO_CALL "abstract.*pure.*call")
+candor_compile_fail(INPUT_CALLED "an Input is a tensor, not a layer")
+candor_compile_fail(INPUT_ADDED_AS_LAYER "an Input is a tensor, not a layer")
+candor_compile_fail(LR_IN_COMPILE "set the rate on the optimizer")
+candor_compile_fail(LR_IN_OPTIMIZER "learning_rate")
+candor_compile_fail(METRIC_FOR_METRICS "there is no option .?'metric")
+candor_compile_fail(TENSOR_AS_CONDITION "read its value with .item")
+candor_compile_fail(MODULE_COPIED "a Module cannot be copied")
+
+# Each C++ block of a page is a whole program, which is built and run.
+function(candor_samples name page)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} text)
+  set(number 0)
+  while(text MATCHES "```cpp\n([^`]*)```(.*)")
+    set(text "${CMAKE_MATCH_2}")
+    math(EXPR number "${number} + 1")
+    set(sample ${name}_${number})
+    file(CONFIGURE OUTPUT samples/${sample}.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+    add_executable(${sample} ${CMAKE_CURRENT_BINARY_DIR}/samples/${sample}.cpp)
+    candor_configure(${sample})
+    target_compile_options(${sample} PRIVATE -O0)
+    target_link_libraries(${sample} PRIVATE candor::candor)
+    add_test(NAME sample.${sample} COMMAND ${sample})
+  endwhile()
+endfunction()
+candor_samples(readme ${PROJECT_SOURCE_DIR}/README.md)
+candor_samples(guide ${PROJECT_SOURCE_DIR}/docs/guide.md)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/package)
+add_test(NAME package.install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${package}/prefix)
+add_test(NAME package.use
+  COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/package ${package}/app
+          --build-generator ${CMAKE_GENERATOR}
+          --build-options -DCMAKE_PREFIX_PATH=${package}/prefix -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+                          -DSOURCE=${CMAKE_CURRENT_BINARY_DIR}/samples/readme_1.cpp
+          --test-command app)
+set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
+set_tests_properties(package.use PROPERTIES FIXTURES_REQUIRED installed)
+
+add_test(NAME docs.diagnostics
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/documented_codes.cmake)
+
+if(TARGET cifar10)
+  add_test(NAME example.cifar10
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cifar10_example.sh $<TARGET_FILE:cifar10> ${default_shared})
+  set_tests_properties(example.cifar10 PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+endif()
+if(TARGET candor_bench)
+  add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01)
+  set_tests_properties(bench.train_step PROPERTIES PROCESSORS 2)
+endif()

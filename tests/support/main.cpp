@@ -1,0 +1,28 @@
+#include "support/support.h"
+
+namespace {
+
+class FreshStart : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    candor::end_step();
+    candor::set_seed(0);
+    candor::set_num_threads(2);
+    candor::set_diagnostic_sink([](const candor::Diagnostic& warning) {
+      ADD_FAILURE() << "a false alarm:\n" << to_string(warning);
+    });
+  }
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  testing::InitGoogleMock(&argc, argv);
+  testing::UnitTest::GetInstance()->listeners().Append(new FreshStart);
+  return RUN_ALL_TESTS();
+}
+
+// A failed allocation has to reach Candor, which reports it, and not end in AddressSanitizer.
+extern "C" const char*
+__asan_default_options() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+  return "allocator_may_return_null=1";
+}
