@@ -1,6 +1,7 @@
 #include "workloads.h"
 
 #include <array>
+#include <utility>
 
 namespace candor::bench {
 namespace {

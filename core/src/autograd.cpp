@@ -1,6 +1,7 @@
 #include "candor/autograd.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "candor/ops.h"
 #include "diagnostics/report.h"

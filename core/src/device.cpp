@@ -6,6 +6,7 @@
 
 #include "cpu/cores.h"
 #include "cpu/onednn.h"
+#include "cpu/simd/loops.h"
 #include "diagnostics/report.h"
 
 namespace candor {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "candor/step.h"
 #include "graph/lineage.h"
@@ -161,7 +162,7 @@ bool Step::end(const Tensor& gate) { return Ending(*this, gate).run(); }
 
 void Step::abandon() {
   for (Assignment& entry : std::views::reverse(assigned_)) {
-    VariableState& state = state_of(entry.variable);
+    VariableState& state = *VariableAccess::state(entry.variable);
     if (state.staged_by != this) continue;  // It has been committed, or assigned to since.
     state.staged = std::move(entry.outer_value);
     state.staged_by = entry.outer_step;

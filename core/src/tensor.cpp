@@ -1,6 +1,8 @@
 #include "candor/tensor.h"
 
+#include <algorithm>
 #include <ostream>
+#include <utility>
 
 #include "diagnostics/report.h"
 #include "tensor_data.h"

@@ -1,7 +1,9 @@
 #include "functional.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "built_in.h"
 #include "candor/ops/elementwise.h"

@@ -1,5 +1,6 @@
 #include "candor/initializers.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "candor/ops/array.h"
@@ -36,7 +37,7 @@ auto normal(double scale, Fan fan, Seed seed) {
   };
 }
 
-Initializer named(const char* name, Location where) {
+Initializer initializer_named(const char* name, Location where) {
   const detail::OpScope scope("Initializer", where);
   struct Entry {
     std::string_view name;
@@ -53,7 +54,8 @@ Initializer named(const char* name, Location where) {
 
 }  // namespace
 
-Initializer::Initializer(const char* name, Location where) : Initializer(named(name, where)) {}
+Initializer::Initializer(const char* name, Location where)
+    : Initializer(initializer_named(name, where)) {}
 
 Zeros::Zeros() : Initializer(Constant(0)) {}
 Ones::Ones() : Initializer(Constant(1)) {}

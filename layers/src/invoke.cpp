@@ -1,5 +1,7 @@
 #include "invoke.h"
 
+#include <utility>
+
 #include "context_access.h"
 #include "diagnostics/report.h"
 #include "graph/node.h"

@@ -1,5 +1,7 @@
 #include "candor/layer.h"
 
+#include <algorithm>
+
 #include "context_access.h"
 #include "invoke.h"
 #include "layer_call.h"

@@ -2,8 +2,10 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <ranges>
 #include <unordered_set>
 
 #include "diagnostics/report.h"
@@ -89,9 +91,7 @@ void LayerState::for_each_layer(const std::function<void(LayerState&)>& visit) {
     waiting.pop_back();
     if (layer.parents.size() > 1 && !shared.insert(&layer).second) continue;
     visit(layer);
-    for (auto child = layer.children.rbegin(); child != layer.children.rend(); ++child) {
-      waiting.push_back(child->get());
-    }
+    for (const auto& child : std::views::reverse(layer.children)) waiting.push_back(child.get());
   }
 }
 

@@ -1,5 +1,7 @@
 #include "candor/module.h"
 
+#include <algorithm>
+
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
 #include "invoke.h"

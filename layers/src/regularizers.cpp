@@ -17,7 +17,7 @@ auto penalty(const char* name, double l1, double l2, Location where) {
   };
 }
 
-Regularizer named(const char* name, Location where) {
+Regularizer regularizer_named(const char* name, Location where) {
   const detail::OpScope scope("Regularizer", where);
   struct Entry {
     std::string_view name;
@@ -29,7 +29,8 @@ Regularizer named(const char* name, Location where) {
 
 }  // namespace
 
-Regularizer::Regularizer(const char* name, Location where) : Regularizer(named(name, where)) {}
+Regularizer::Regularizer(const char* name, Location where)
+    : Regularizer(regularizer_named(name, where)) {}
 
 L1::L1(double factor, Location where) : Regularizer(penalty("L1", factor, 0, where)) {}
 L2::L2(double factor, Location where) : Regularizer(penalty("L2", 0, factor, where)) {}

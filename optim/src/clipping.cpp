@@ -1,5 +1,7 @@
 #include "clipping.h"
 
+#include <utility>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 

@@ -1,4 +1,5 @@
 #include <unordered_map>
+#include <utility>
 
 #include "candor/ops.h"
 #include "candor/optimizers.h"

@@ -86,7 +86,7 @@ Recipe adadelta(const AdadeltaOptions& options, Location where) {
   return recipe;
 }
 
-Optimizer named(const char* name, Location where) {
+Optimizer optimizer_named(const char* name, Location where) {
   const OpScope scope("Optimizer", where);
   struct Entry {
     std::string_view name;
@@ -103,7 +103,7 @@ Optimizer named(const char* name, Location where) {
 
 }  // namespace
 
-Optimizer::Optimizer(const char* name, Location where) : Optimizer(named(name, where)) {}
+Optimizer::Optimizer(const char* name, Location where) : Optimizer(optimizer_named(name, where)) {}
 
 SGD::SGD(const SGDOptions& options, Location where) : Optimizer(sgd(options, where)) {}
 Adam::Adam(const AdamOptions& options, Location where) : Optimizer(adam("Adam", options, where)) {}

@@ -20,7 +20,7 @@ TEST(Diagnostics, PointAtTheLineOfAFunctionAnOperatorOrAComposite) {
   const Tensor b = ones({4});
   EXPECT_EQ(errors_of([&] { matmul(a, b); }).at(0).where.line, __LINE__);
   EXPECT_EQ(errors_of([&] { a + b; }).at(0).where.line, __LINE__);
-  EXPECT_EQ(errors_of([&] { b > a; }).at(0).where.line, __LINE__);
+  EXPECT_EQ(errors_of([&] { return b > a; }).at(0).where.line, __LINE__);
   EXPECT_EQ(errors_of([&] { variance(a, 5); }).at(0).where.line, __LINE__);
   EXPECT_EQ(errors_of([&] { variance(a, 5); }).at(0).context, "variance()");
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -72,15 +73,16 @@ std::vector<Shape> shapes(Dice& dice, int least_rank, int count = 6) {
 }
 
 TEST(Gradient, UnaryFunctions) {
-  using Op = Tensor (*)(const Tensor&, Location);
+  using Unary = Tensor (*)(const Tensor&, Location);
   Dice dice(1);
   for (const Shape& shape : shapes(dice, 0)) {
     const Tensor x = dice.spread(shape);
-    for (const Op op : std::to_array<Op>({abs, square, exp, expm1, sin, cos, tanh, erf, relu, selu,
-                                          gelu, sigmoid, silu, softplus, sign, floor})) {
+    for (const Unary op :
+         std::to_array<Unary>({abs, square, exp, expm1, sin, cos, tanh, erf, relu, selu, gelu,
+                               sigmoid, silu, softplus, sign, floor})) {
       check(dice, [=](const Tensor& in) { return op(in, Location::current()); }, x);
     }
-    for (const Op op : std::to_array<Op>({sqrt, rsqrt, log, log1p})) {
+    for (const Unary op : std::to_array<Unary>({sqrt, rsqrt, log, log1p})) {
       check(dice, [=](const Tensor& in) { return op(in, Location::current()); }, abs(x) + 0.5);
     }
     check(dice, [](const Tensor& in) { return leaky_relu(-in) + elu(in, 0.7); }, x);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "support/support.h"
 
@@ -38,7 +39,7 @@ TEST(Activations, ComeAsLayersNamesOpsOrFunctions) {
   expect_values(LeakyReLU()(x), {-0.3, 2});
   expect_values(ELU(2)(x), {2 * std::expm1(-1), 2});
   expect_values(Softmax()(x), {1 / (1 + std::exp(3)), 1 / (1 + std::exp(-3))});
-  expect_values(Activation("swish")(x), {-1 / (1 + std::exp(1)), 2 / (1 + std::exp(-2))});
+  expect_values(Activation("swish")(x), {-1 / (1 + std::numbers::e), 2 / (1 + std::exp(-2))});
   expect_values(Activation(relu)(x), {0, 2});
   expect_values(Activation([](const Tensor& in) { return in * in; })(x), {1, 4});
 }

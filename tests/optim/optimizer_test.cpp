@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include <limits>
+#include <utility>
 
 #include "plan/evaluate.h"
 #include "plan/plan_cache.h"

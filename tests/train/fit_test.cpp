@@ -11,7 +11,7 @@ using ::testing::MatchesRegex;
 
 /// y = x for one feature, with an optimizer that leaves it so: every figure can be worked by hand.
 Model identity(const Losses& loss = "mse", const std::vector<Metric>& metrics = {}) {
-  const Sequential model{Input({1}), Dense(1, {.kernel_initializer = "ones"})};
+  Model model = Sequential{Input({1}), Dense(1, {.kernel_initializer = "ones"})};
   model.compile({.optimizer = SGD({.learning_rate = 0}), .loss = loss, .metrics = metrics});
   return model;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <utility>
+
 #include "diagnostics/report.h"
 #include "invoke.h"
 #include "layer_state.h"

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "candor/device.h"
 #include "diagnostics/report.h"

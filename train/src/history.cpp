@@ -1,5 +1,7 @@
 #include "candor/history.h"
 
+#include <algorithm>
+
 #include "diagnostics/report.h"
 
 namespace candor {

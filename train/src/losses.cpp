@@ -59,7 +59,7 @@ Loss make() {
   return Kind();
 }
 
-Loss named(const char* name, Location where) {
+Loss loss_named(const char* name, Location where) {
   const OpScope scope("Loss", where);
   struct Entry {
     std::string_view name;
@@ -80,7 +80,7 @@ Loss named(const char* name, Location where) {
 }  // namespace
 
 Loss::Loss(LossSpec spec) : spec_(std::make_shared<const LossSpec>(std::move(spec))) {}
-Loss::Loss(const char* name, Location where) : Loss(named(name, where)) {}
+Loss::Loss(const char* name, Location where) : Loss(loss_named(name, where)) {}
 
 Loss Loss::custom(PerExample function) {
   return Loss(LossSpec{"custom_loss", Targets::anything, std::move(function)});

@@ -40,7 +40,7 @@ MetricSpec from_loss(const Loss& loss) {
   return {spec.name, spec.targets, spec.function};
 }
 
-MetricSpec named(const char* name, Location where) {
+MetricSpec metric_named(const char* name, Location where) {
   const OpScope scope("Metric", where);
   struct Entry {
     std::string_view name;
@@ -89,7 +89,7 @@ Metric::Metric(MetricSpec spec)
     : spec_(std::make_shared<const MetricSpec>(std::move(spec))),
       mean_(std::make_shared<RunningMean>()) {}
 
-Metric::Metric(const char* name, Location where) : Metric(named(name, where)) {}
+Metric::Metric(const char* name, Location where) : Metric(metric_named(name, where)) {}
 
 Metric::Metric(std::string name, PerExample score)
     : Metric(MetricSpec{std::move(name), Targets::anything, std::move(score)}) {}

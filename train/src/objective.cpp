@@ -1,5 +1,6 @@
 #include "objective.h"
 
+#include <algorithm>
 #include <set>
 
 #include "candor/ops.h"

@@ -1,5 +1,7 @@
 #include "running_mean.h"
 
+#include <utility>
+
 #include "candor/ops.h"
 #include "ops/internal.h"
 #include "targets.h"

@@ -1,5 +1,7 @@
 #include "targets.h"
 
+#include <algorithm>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "ops/internal.h"

@@ -119,7 +119,8 @@ class Tensor {
         const auto wide = static_cast<double>(value);
         if (wide < INT32_MIN || wide > INT32_MAX) reject_integer(wide, where);
       }
-      *out++ = static_cast<Stored>(value);
+      *out++ =
+          static_cast<Stored>(value);  // NOLINT(bugprone-signed-char-misuse): int8_t is a number.
     }
   }
 

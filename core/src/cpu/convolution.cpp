@@ -1,6 +1,7 @@
 #include "cpu/kernels.h"
 #include "cpu/onednn.h"
 #include "cpu/parallel.h"
+#include "cpu/simd/loops.h"
 
 namespace candor::detail::cpu {
 

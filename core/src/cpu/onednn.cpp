@@ -1,6 +1,9 @@
 #include "cpu/onednn.h"
 
+#include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
+#include <tuple>
+#include <unordered_map>
 
 #include "cpu/parallel.h"
 #include "diagnostics/report.h"

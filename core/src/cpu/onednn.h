@@ -3,12 +3,20 @@
 #include <cstdint>
 #include <string>
 
-#include "cpu/simd/loops.h"
 #include "plan/backend.h"
 
 // All use of oneDNN, and so every difference between its versions 2 and 3, is in onednn.cpp.
 
 namespace candor::detail::cpu {
+
+/// (m, k) x (k, n). A transposed side is stored the other way round.
+struct Product {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  bool transpose_a;
+  bool transpose_b;
+};
 
 /// c = a x b, all row-major, for any size.
 void multiply(const Product& product, const float* a, const float* b, float* c);

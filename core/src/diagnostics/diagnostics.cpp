@@ -21,7 +21,7 @@ struct Error::Report {
   std::string text;
 };
 
-Error::Error(Diagnostic diagnostic) : Error(std::vector<Diagnostic>(1, std::move(diagnostic))) {}
+Error::Error(Diagnostic diagnostic) : Error(std::vector<Diagnostic>{std::move(diagnostic)}) {}
 
 Error::Error(std::vector<Diagnostic> diagnostics) {
   if (diagnostics.empty()) diagnostics.emplace_back();

@@ -1,6 +1,7 @@
 #include "graph/lineage.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/walk.h"
 

@@ -1,6 +1,7 @@
 #include "graph/replay.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "diagnostics/report.h"

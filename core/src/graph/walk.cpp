@@ -1,6 +1,7 @@
 #include "graph/walk.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace candor::detail {
 

@@ -40,7 +40,7 @@ void sums_vjp(Backward& b) {
   });
 }
 
-void input_grad_vjp(Backward& b) {
+void batch_norm_grad_vjp(Backward& b) {
   b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
     const Tensor through_moments =
         row(in[4], 0) + standardized(in[1], in[2], epsilon) * row(in[4], 1);
@@ -50,7 +50,7 @@ void input_grad_vjp(Backward& b) {
 
 constexpr Primitive moments_primitive{Op::moments, moments_vjp};
 constexpr Primitive sums_primitive{Op::batch_norm_sums, sums_vjp};
-constexpr Primitive input_grad_primitive{Op::batch_norm_grad, input_grad_vjp};
+constexpr Primitive batch_norm_grad_primitive{Op::batch_norm_grad, batch_norm_grad_vjp};
 
 void batch_norm_vjp(Backward& b) {
   const Normalization how = b.attributes<Normalization>();
@@ -65,7 +65,7 @@ void batch_norm_vjp(Backward& b) {
   const bool own = how.statistics == Statistics::batch;
   b.give(0, [&] {
     const Tensor feedback = own ? sums : zeros(pair_shape(x));
-    return record(input_grad_primitive, nodes_of(b.upstream(), x, moments, gamma, feedback),
+    return record(batch_norm_grad_primitive, nodes_of(b.upstream(), x, moments, gamma, feedback),
                   x.shape(), DType::float32, how);
   });
   if (own) return;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <utility>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "diagnostics/size_history.h"

@@ -1,5 +1,6 @@
 #include "candor/ops/elementwise.h"
 
+#include <algorithm>
 #include <numbers>
 
 #include "candor/ops/activations.h"

@@ -1,3 +1,4 @@
+#include <limits>
 #include <numeric>
 
 #include "candor/ops.h"

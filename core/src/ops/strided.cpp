@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "candor/ops/array.h"
 #include "diagnostics/report.h"
@@ -23,15 +24,15 @@ constexpr Primitive write{Op::strided_write, write_vjp};
 constexpr Primitive broadcast{Op::strided_read,
                               [](Backward& b) { b.give(0, [&] { return b.upstream(); }); }};
 
-void give_transposed(Backward& b, const Primitive& transposed) {
+void give_reverse_copy(Backward& b, const Primitive& transposed) {
   b.give(0, [&] {
     return record(transposed, nodes_of(b.upstream()), b.input_shape(0), DType::float32,
                   b.attributes<Strides>());
   });
 }
 
-void read_vjp(Backward& b) { give_transposed(b, write); }
-void write_vjp(Backward& b) { give_transposed(b, read); }
+void read_vjp(Backward& b) { give_reverse_copy(b, write); }
+void write_vjp(Backward& b) { give_reverse_copy(b, read); }
 
 Strides row_major(const Shape& shape) {
   Strides strides;

@@ -72,52 +72,72 @@ bool can_overwrite(const Instruction& instruction, const Kernel& kernel, int sto
   return true;
 }
 
+/// Goes through the instructions in order, taking memory at each result's birth and giving it back
+/// after its last use.
+class Planner {
+ public:
+  explicit Planner(const Program& program)
+      : freed_at_(program.storages),
+        layout_{std::vector(program.storages, ArenaLayout::outside), {}} {
+    for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+      for (const Value& output : program.instructions[i].outputs) freed_at_[output.storage] = i;
+      for (const Value& input : program.instructions[i].inputs) freed_at_[input.storage] = i;
+    }
+    for (const int storage : program.inputs) freed_at_[storage] = never;
+    for (const int storage : program.outputs) freed_at_[storage] = never;
+  }
+
+  void place(const Instruction& instruction, const Kernel& kernel) {
+    for (const Value& output : instruction.outputs) {
+      if (freed_at_[output.storage] == never) continue;
+      if (&output == &instruction.outputs.back() && take_over_input(instruction, kernel)) continue;
+      layout_.offsets[output.storage] = space_.take(output.bytes());
+    }
+    layout_.scratch.push_back(space_.take(kernel.scratch_bytes));
+    space_.give_back(layout_.scratch.back(), kernel.scratch_bytes);
+    for (const Value& input : instruction.inputs) free_if_last(input);
+    for (const Value& output : instruction.outputs) free_if_last(output);
+    layout_.bytes = space_.size();
+    ++now_;
+  }
+
+  const ArenaLayout& layout() const { return layout_; }
+
+ private:
+  static constexpr std::size_t never = ~std::size_t{0};
+
+  bool take_over_input(const Instruction& instruction, const Kernel& kernel) {
+    const Value& output = instruction.outputs.back();
+    for (const std::size_t index : kernel.overwritable) {
+      const Value& input = instruction.inputs[index];
+      if (freed_at_[input.storage] != now_ || input.bytes() != output.bytes()) continue;
+      if (!can_overwrite(instruction, kernel, input.storage)) continue;
+      layout_.offsets[output.storage] = layout_.offsets[input.storage];
+      freed_at_[input.storage] = never;
+      return true;
+    }
+    return false;
+  }
+
+  void free_if_last(const Value& value) {
+    if (freed_at_[value.storage] != now_) return;
+    space_.give_back(layout_.offsets[value.storage], value.bytes());
+    freed_at_[value.storage] = never;
+  }
+
+  std::vector<std::size_t> freed_at_;  ///< For each storage, the last instruction that needs it.
+  std::size_t now_ = 0;
+  Space space_;
+  ArenaLayout layout_;
+};
+
 }  // namespace
 
 ArenaLayout lay_out_arena(const Program& program, std::span<const Kernel> kernels) {
-  const std::vector<Instruction>& code = program.instructions;
-  constexpr std::size_t never = ~std::size_t{0};
-  std::vector<std::size_t> freed_at(program.storages);
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    for (const Value& output : code[i].outputs) freed_at[output.storage] = i;
-    for (const Value& input : code[i].inputs) freed_at[input.storage] = i;
-  }
-  for (const int storage : program.inputs) freed_at[storage] = never;
-  for (const int storage : program.outputs) freed_at[storage] = never;
-
-  ArenaLayout layout{std::vector(program.storages, ArenaLayout::outside), {}};
-  Space space;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    const Instruction& instruction = code[i];
-    const auto take_over_input = [&](const Value& output) {
-      for (const std::size_t index : kernels[i].overwritable) {
-        const Value& input = instruction.inputs[index];
-        if (freed_at[input.storage] != i || input.bytes() != output.bytes()) continue;
-        if (!can_overwrite(instruction, kernels[i], input.storage)) continue;
-        layout.offsets[output.storage] = layout.offsets[input.storage];
-        freed_at[input.storage] = never;
-        return true;
-      }
-      return false;
-    };
-    const auto free_if_last = [&](const Value& value) {
-      if (freed_at[value.storage] != i) return;
-      space.give_back(layout.offsets[value.storage], value.bytes());
-      freed_at[value.storage] = never;
-    };
-
-    for (const Value& output : instruction.outputs) {
-      if (freed_at[output.storage] == never) continue;
-      if (&output == &instruction.outputs.back() && take_over_input(output)) continue;
-      layout.offsets[output.storage] = space.take(output.bytes());
-    }
-    layout.scratch.push_back(space.take(kernels[i].scratch_bytes));
-    space.give_back(layout.scratch.back(), kernels[i].scratch_bytes);
-    std::ranges::for_each(instruction.inputs, free_if_last);
-    std::ranges::for_each(instruction.outputs, free_if_last);
-  }
-  layout.bytes = space.size();
-  return layout;
+  Planner planner(program);
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    planner.place(program.instructions[i], kernels[i]);
+  return planner.layout();
 }
 
 }  // namespace candor::detail

@@ -1,5 +1,6 @@
 #include "plan/evaluate.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <optional>

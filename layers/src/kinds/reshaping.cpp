@@ -1,5 +1,7 @@
 #include "candor/layers/reshaping.h"
 
+#include <algorithm>
+
 #include "built_in.h"
 #include "diagnostics/report.h"
 #include "ops/internal.h"

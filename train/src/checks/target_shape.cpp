@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "checks/checks.h"
 #include "diagnostics/report.h"
 #include "diagnostics/size_history.h"

@@ -71,15 +71,6 @@ struct PoolGeometry {
   bool average;
 };
 
-/// (m, k) x (k, n). A transposed side is stored the other way round.
-struct Product {
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
-  bool transpose_a;
-  bool transpose_b;
-};
-
 struct Loops {
   const char* instruction_set;
 
