@@ -25,7 +25,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(OneDNN_HINTS "${cache_home}/candor/onednn" $ENV{CONDA_PREFIX})
 endif()
 
-find_package(OneDNN 2.6 REQUIRED)
+find_package(OneDNN 2.2 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)

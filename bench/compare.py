@@ -6,6 +6,7 @@ installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import statistics
@@ -74,6 +75,8 @@ def python_for(family: str) -> Path:
     installed = environment / "installed"
     if not installed.exists():
         print(f"installing {', '.join(PACKAGES[family])} into {environment}", file=sys.stderr)
+        if importlib.util.find_spec("ensurepip") is None:
+            sys.exit("that needs Python's venv module: apt-get install python3-venv")
         venv.create(environment, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[family]], check=True)
         installed.touch()

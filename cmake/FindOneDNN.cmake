@@ -18,7 +18,7 @@ include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(OneDNN
   REQUIRED_VARS OneDNN_LIBRARY OneDNN_INCLUDE_DIR
   VERSION_VAR OneDNN_VERSION
-  REASON_FAILURE_MESSAGE "Install libdnnl-dev, or set OneDNN_ROOT.")
+  REASON_FAILURE_MESSAGE "Install libdnnl-dev 2.2 or later, or set OneDNN_ROOT.")
 
 if(OneDNN_FOUND AND NOT TARGET OneDNN::OneDNN)
   add_library(OneDNN::OneDNN SHARED IMPORTED)

@@ -1,13 +1,30 @@
 # shellcheck shell=bash
 # What ./run and .ci/run need on a Debian or Ubuntu machine, and how they get it.
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/candor
+# Exported, so that CMake and the benchmark script find the same cache.
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-${HOME:-$PWD}/.cache}
+cache=$XDG_CACHE_HOME/candor
+
+# The tests run in another folder.
+if [[ -n ${CANDOR_SHARED:-} ]]; then CANDOR_SHARED=$(realpath --canonicalize-missing "$CANDOR_SHARED"); fi
 
 # shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libdnnl-dev libeigen3-dev libfmt-dev zlib1g-dev libcli11-dev
   libgtest-dev libgmock-dev nlohmann-json3-dev libbenchmark-dev)
 
 say() { echo "candor: $*" >&2; }
+
+# Prints how many compilers to run at once: one for each core of the container, with a GiB each.
+job_count() {
+  local jobs quota period memory
+  jobs=$(nproc)
+  if read -r quota period 2>/dev/null </sys/fs/cgroup/cpu.max && [[ $quota != max ]]; then
+    jobs=$((quota / period < jobs ? quota / period : jobs))
+  fi
+  memory=$(awk '/^MemAvailable/ { print int($2 / 1048576) }' /proc/meminfo)
+  jobs=$((memory < jobs ? memory : jobs))
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((jobs > 0 ? jobs : 1))}"
+}
 
 # Usage: apt_install PACKAGE... Installs those that are missing, after saying so.
 apt_install() {
@@ -21,22 +38,35 @@ apt_install() {
       missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
-  ((EUID == 0)) || as_root=(sudo)
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      say "there is no sudo here; run this as root, and try again: apt-get install ${missing[*]}"
+      return 1
+    fi
+    as_root=(sudo)
+  fi
   say "installing with ${as_root[*]/%/ }apt-get: ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq >&2 &&
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-      apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying with the lists at hand"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+system_has_onednn3() {
+  grep -qsE 'define DNNL_VERSION_MAJOR +[3-9]' /usr/include/oneapi/dnnl/dnnl_version.h
 }
 
 # Puts oneDNN 3 where CMakeLists.txt looks for it, if the system's is older and micromamba is here.
 provide_onednn3() {
   local prefix=$cache/onednn
-  [[ -e $prefix/lib/libdnnl.so || -n ${OneDNN_ROOT:-} ]] && return
-  grep -qsE 'define DNNL_VERSION_MAJOR +[3-9]' /usr/include/oneapi/dnnl/dnnl_version.h && return
+  [[ -e $prefix/complete || -n ${OneDNN_ROOT:-} ]] && return
+  rm -rf "$prefix" # What an interrupted installation left.
+  system_has_onednn3 && return
   command -v micromamba >/dev/null || return 0
   say "installing oneDNN 3 from conda-forge into $prefix"
-  if ! micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+  if micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
     'onednn=3.*=omp*' >&2; then
+    touch "$prefix/complete"
+  else
     rm -rf "$prefix"
     say "that failed, so the system's oneDNN is used"
   fi

@@ -34,8 +34,9 @@ int num_threads() {
 
 void set_num_threads(int count, Location where) {
   const detail::OpScope scope("set_num_threads", where);
-  if (count < 1 || count > 1024)
+  if (count < 1 || count > 1024) {
     detail::reject_argument("the thread count", "from 1 to 1024", count);
+  }
   chosen_threads = count;
 }
 

@@ -31,8 +31,9 @@ void read_file(InputFile& file, std::span<std::byte> pixels, std::vector<std::in
     }
     labels.push_back(record[0]);
     for (std::int64_t pixel = 0; pixel < plane; ++pixel) {
-      for (int colour = 0; colour < 3; ++colour)
+      for (int colour = 0; colour < 3; ++colour) {
         *out++ = std::byte{record[1 + colour * plane + pixel]};
+      }
     }
   }
   file.expect_end();
@@ -43,8 +44,9 @@ Batch read_files(std::span<InputFile> files) {
   std::vector<std::int32_t> labels;
   const Tensor images =
       make_tensor({count, side, side, 3}, DType::uint8, [&](std::span<std::byte> pixels) {
-        for (InputFile& file : files)
+        for (InputFile& file : files) {
           read_file(file, pixels.subspan(labels.size() * image_bytes), labels);
+        }
       });
   return {images, Tensor(labels, {count})};
 }

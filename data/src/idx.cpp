@@ -59,8 +59,9 @@ Tensor read_values(InputFile& file, int rank) {
     return {bytes, shape};
   } else {
     std::vector<T> values(shape.elements());
-    for (std::size_t i = 0; i < values.size(); ++i)
+    for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = big_endian<T>(&bytes[i * sizeof(T)]);
+    }
     return {values, shape};
   }
 }
@@ -90,8 +91,9 @@ Tensor load_idx(const std::filesystem::path& file, Location where) {
   InputFile input(file, "the data set's own download");
   std::array<std::uint8_t, 4> header{};
   input.read(header, header.size());
-  if (header[0] != 0 || header[1] != 0)
+  if (header[0] != 0 || header[1] != 0) {
     input.reject("is not an IDX file: it does not start with two zero bytes");
+  }
   switch (header[2]) {
     case 0x08: return read_values<std::uint8_t>(input, header[3]);
     case 0x09: return read_values<std::int8_t>(input, header[3]);

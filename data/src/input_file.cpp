@@ -40,8 +40,9 @@ std::size_t InputFile::read_some(std::span<std::uint8_t> bytes) {
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) reject_unreadable(path_, system_error, source_);
-  if (status == Z_BUF_ERROR)
+  if (status == Z_BUF_ERROR) {
     reject(fmt::format("is cut short: its gzip stream ends after {} bytes", position_));
+  }
   if (status != Z_OK) reject("is damaged: its gzip data or checksum is wrong");
   return count;
 }

@@ -87,8 +87,9 @@ class Functional final : public BuiltIn<MultiModule> {
     for (const NodePtr& node : nodes_between(inputs, outputs)) capture(node, slots);
     for (const Operation& operation : operations_) {
       // Used by an op, or by a layer that was called on a constant.
-      if (const auto* variable = std::get_if<Variable>(&operation.what))
+      if (const auto* variable = std::get_if<Variable>(&operation.what)) {
         add(variable->name(), *variable);
+      }
     }
     std::vector<Shape> shapes;
     for (const Tensor& output : outputs) {

@@ -11,8 +11,9 @@ namespace {
 
 Tensor make_input(const Shape& shape, const InputOptions& options, Location where) {
   const OpScope scope("Input", where);
-  for (const std::int64_t size : shape)
+  for (const std::int64_t size : shape) {
     require_positive("each size of an Input", static_cast<double>(size));
+  }
   const Shape batched = shape.inserted(0, Shape::batch);
   check_sizes(batched);
   NodePtr node = make_leaf(batched, options.dtype, nullptr);

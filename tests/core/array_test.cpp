@@ -48,8 +48,9 @@ std::vector<double> fold(const Tensor& x, unsigned mask, double start,
                          double (*combine)(double, double)) {
   const Shape& shape = x.shape();
   std::int64_t count = 1;
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     count *= ((mask >> axis) & 1U) != 0 ? 1 : shape[axis];
+  }
   std::vector<double> results(count, start);
   const std::vector<double> values = x.to_vector<double>();
   for (std::int64_t i = 0; i < std::ssize(values); ++i) {
@@ -82,8 +83,9 @@ TEST(Reduce, MatchesANaiveLoopOnAnyAxes) {
     if (x.shape().elements() == 0) continue;
     expect_values(max(x, axes), fold(x, mask, -2, std::fmax));
     expect_values(min(x, axes), fold(x, mask, 2, std::fmin));
-    for (double& total : sums)
+    for (double& total : sums) {
       total *= static_cast<double>(sums.size()) / static_cast<double>(x.shape().elements());
+    }
     expect_values(mean(x, axes), sums);
   }
 }

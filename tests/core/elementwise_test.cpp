@@ -60,8 +60,9 @@ double broadcast_at(const std::vector<double>& values, const Shape& from, const 
 }
 
 Shape squashed(Dice& dice, Shape shape) {
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     shape[axis] = dice.between(0, 2) == 0 ? 1 : shape[axis];
+  }
   return shape.rank() > 2 && dice.flip() ? shape.without(0) : shape;
 }
 

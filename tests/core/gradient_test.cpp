@@ -184,8 +184,9 @@ TEST(Gradient, SoftmaxAndCrossEntropy) {
 
 std::vector<Shape> image_shapes(Dice& dice) {
   std::vector<Shape> all{{0, 3, 3, 2}, {2, 3, 3, 0}, {1, 0, 2, 1}, {1, 1, 1, 1}};
-  while (all.size() < 14)
+  while (all.size() < 14) {
     all.push_back({dice.between(1, 2), dice.between(1, 5), dice.between(1, 5), dice.between(1, 3)});
+  }
   return all;
 }
 

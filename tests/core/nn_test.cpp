@@ -25,8 +25,9 @@ TEST(Matmul, MatchesANaiveLoop) {
     std::vector<double> expected(count * m * n);
     for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
       const std::int64_t first = shared ? 0 : i / (m * n) * k * n;
-      for (std::int64_t j = 0; j < k; ++j)
+      for (std::int64_t j = 0; j < k; ++j) {
         expected[i] += left[i / n * k + j] * right[first + j * n + i % n];
+      }
     }
     expect_values(matmul(a, b), expected, 1e-5);
   }
@@ -91,8 +92,9 @@ struct Geometry {
             rows.at(out / columns.outputs() % rows.outputs(), tap / columns.size);
         const std::int64_t column = columns.at(out % columns.outputs(), tap % columns.size);
         const std::int64_t image = out / columns.outputs() / rows.outputs();
-        if (row >= 0 && column >= 0)
+        if (row >= 0 && column >= 0) {
           visit((image * rows.length + row) * columns.length + column, tap, out);
+        }
       }
     }
   }

@@ -111,8 +111,9 @@ TEST(Threads, CanReadOnePendingTensorAtOnce) {
     {
       std::vector<std::jthread> threads;
       threads.reserve(totals.size());
-      for (float& total : totals)
+      for (float& total : totals) {
         threads.emplace_back([&] { total = sum(shared).item() + shared.to_vector()[0]; });
+      }
       end_step();
     }
     EXPECT_THAT(totals, ::testing::Each(1001 * round));

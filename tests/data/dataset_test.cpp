@@ -29,8 +29,9 @@ std::vector<std::vector<int>> elements_of(const Dataset& dataset) {
 
 std::vector<int> values_of(const Dataset& dataset) {
   std::vector<int> all;
-  for (const std::vector<int>& element : elements_of(dataset))
+  for (const std::vector<int>& element : elements_of(dataset)) {
     all.insert(all.end(), element.begin(), element.end());
+  }
   return all;
 }
 

@@ -25,8 +25,9 @@ class LayerOracle : public OracleTest {
     c.expect("output", output);
     const Tensor loss = sum(output * c["output_grad"]);
     const Tensors input_gradients = grad(loss, inputs);
-    for (std::size_t i = 0; i < inputs.count(); ++i)
+    for (std::size_t i = 0; i < inputs.count(); ++i) {
       c.expect("input_grad." + std::to_string(i), input_gradients[i]);
+    }
     for (const Variable& weight : layer.variables()) {
       const std::string gradient = "weight_grad." + weight.name();
       ASSERT_EQ(weight.trainable(), c.has_tensor(gradient)) << c.name() << ": " << gradient;

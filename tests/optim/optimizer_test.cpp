@@ -11,8 +11,9 @@ namespace candor::test {
 namespace {
 
 void expect_rates(const Schedule& schedule, const std::vector<std::pair<int, double>>& expected) {
-  for (const auto& [step, rate] : expected)
+  for (const auto& [step, rate] : expected) {
     EXPECT_NEAR(schedule(step), rate, 1e-9) << "at step " << step;
+  }
 }
 
 TEST(Schedules, FollowTheirFormulas) {

@@ -70,8 +70,9 @@ std::string output_of(const std::function<void()>& action) {
 
 std::vector<float> flat_weights(const LayerBase& layer) {
   std::vector<float> all;
-  for (const Tensor& weight : layer.get_weights())
+  for (const Tensor& weight : layer.get_weights()) {
     std::ranges::copy(weight.to_vector(), std::back_inserter(all));
+  }
   return all;
 }
 
@@ -125,12 +126,13 @@ std::filesystem::path TemporaryFolder::write(const std::string& name,
 
 std::filesystem::path SharedTest::shared() {
   const char* setting = std::getenv("CANDOR_SHARED");
-  return setting != nullptr ? setting : CANDOR_DEFAULT_SHARED;
+  return setting != nullptr && *setting != '\0' ? setting : CANDOR_DEFAULT_SHARED;
 }
 
 void SharedTest::SetUp() {
-  if (!exists(shared() / "oracle"))
+  if (!exists(shared() / "oracle")) {
     GTEST_SKIP() << "there is no " << shared() << "; set CANDOR_SHARED";
+  }
 }
 
 }  // namespace candor::test

@@ -21,8 +21,9 @@ class Colorizer : public ::testing::Test {
                     {.strides = strides, .padding = Padding::same, .activation = activation},
                     where);
     };
-    for (const Layer& layer : {conv(8, 2), conv(8, 1), conv(16, 1), conv(16, 2), conv(32, 1)})
+    for (const Layer& layer : {conv(8, 2), conv(8, 1), conv(16, 1), conv(16, 2), conv(32, 1)}) {
       model.add(layer);
+    }
     rounding_line = __LINE__ + 1;
     model.add(conv(32, 2));
     for (const Layer& layer : {conv(32, 1), conv(16, 1), conv(2, 1, "tanh")}) {

@@ -239,8 +239,9 @@ TEST(Fit, TriesTheValidationWeightsBeforeTheFirstUpdate) {
   expect_error("shape-mismatch", {"sample_weight"},
                [&] { model.fit(x, x, {.validation_data = {x, x, ones({4, 3})}}); });
   EXPECT_EQ(model.optimizer().iterations(), 0);
-  for (const double error : model.fit(x, x * 3, {.verbose = 0})["mean_absolute_error"])
+  for (const double error : model.fit(x, x * 3, {.verbose = 0})["mean_absolute_error"]) {
     EXPECT_EQ(error, 2);
+  }
 }
 
 TEST(Fit, RejectedDataDoesNotSizeTheModel) {

@@ -21,8 +21,9 @@ void check_options(const FitOptions& options) {
   require_non_negative("epochs", static_cast<double>(options.epochs));
   require_fraction("validation_split", options.validation_split);
   if (options.batch_size) require_positive("batch_size", static_cast<double>(*options.batch_size));
-  if (options.steps_per_epoch)
+  if (options.steps_per_epoch) {
     require_positive("steps_per_epoch", static_cast<double>(*options.steps_per_epoch));
+  }
   if (options.validation_split > 0 && options.validation_data.data.index() != 0) {
     fail({.code = "invalid-argument",
           .message = "both validation_split and validation_data are given",
@@ -96,8 +97,9 @@ class Training {
     Objective objective = rehearse(model_, compiled_, *validation_, *validation_->batches.begin(),
                                    Context().with_training(false), "the validation targets", own);
     for (Diagnostic& finding : own) {  // A mistake that both sets show is one mistake.
-      if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0)
+      if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0) {
         findings.push_back(std::move(finding));
+      }
     }
     return objective;
   }
@@ -105,8 +107,9 @@ class Training {
   void check_step_count(Findings& findings) const {
     const std::optional<std::int64_t> size = training_.batches.size();
     if (!size || *size == steps_ || (reusable_ && *size > steps_) ||
-        *size / steps_ >= options_.epochs)
+        *size / steps_ >= options_.epochs) {
       return;
+    }
     findings.push_back(
         {.code = "data-exhausted",
          .message = fmt::format("the training data would run out in epoch {}", *size / steps_ + 1),

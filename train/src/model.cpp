@@ -27,8 +27,9 @@ void Model::compile(CompileOptions options, Location where) const {
           .message = "no loss is given",
           .fix = "add one, as in .loss = \"sparse_categorical_crossentropy\" or .loss = \"mse\""});
   }
-  for (const double weight : options.loss_weights)
+  for (const double weight : options.loss_weights) {
     require_non_negative("each of loss_weights", weight);
+  }
   *compiled_ = std::make_shared<const Compiled>(Compiled{std::move(options)});
 }
 

@@ -34,10 +34,12 @@ Objective::Objective(const Model& model, const Compiled& compiled, const Tensors
     : model_(model) {
   const CompileOptions& options = compiled.options;
   const std::size_t count = outputs.count();
-  if (options.loss.each.size() != 1)
+  if (options.loss.each.size() != 1) {
     require_one_each(options.loss.each.size(), "loss function", count);
-  if (!options.loss_weights.empty())
+  }
+  if (!options.loss_weights.empty()) {
     require_one_each(options.loss_weights.size(), "loss weight", count);
+  }
   const std::vector<std::string> names = names_of(model, count);
   for (std::size_t i = 0; i < count; ++i) {
     outputs_.push_back({names[i], compiled.loss_for(i),
@@ -98,8 +100,9 @@ Tensor Objective::measure(const Batch& batch, const Tensors& predictions) {
     if (outputs_.size() > 1) output.mean.add_mean(loss, rows);
     if (output.weight != 1) loss *= output.weight;
     total = total.defined() ? total + loss : loss;
-    for (auto& [metric, mean] : output.metrics)
+    for (auto& [metric, mean] : output.metrics) {
       mean.add(scores_of(metric, batch.y[i], predictions[i]));
+    }
   }
   loss_.add_mean(total, rows);
   return total;

@@ -61,8 +61,9 @@ void Progress::step(const std::function<Logs()>& logs) {
   if (style_ == Style::silent) return;
   const Clock::time_point now = last_step_end_ = Clock::now();
   if (++done_ == 1) first_step_end_ = now;
-  if (style_ != Style::bar || (done_ > 1 && done_ < steps_ && now - drawn_at_ < Seconds(0.1)))
+  if (style_ != Style::bar || (done_ > 1 && done_ < steps_ && now - drawn_at_ < Seconds(0.1))) {
     return;
+  }
   drawn_at_ = now;
 
   // The first step makes the plan, so it would make the estimate too long.

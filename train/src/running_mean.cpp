@@ -21,8 +21,10 @@ void RunningMean::add_mean(const Tensor& mean, double count) { push({mean, count
 void RunningMean::push(Batch batch) {
   // In a loop that ends no steps, this is what keeps the graphs from piling up.
   constexpr std::size_t most_waiting = 4;
-  if (!waiting_.empty() && (waiting_.size() == most_waiting || is_computed(waiting_.back().total)))
+  if (!waiting_.empty() &&
+      (waiting_.size() == most_waiting || is_computed(waiting_.back().total))) {
     settle();
+  }
   waiting_.push_back(std::move(batch));
 }
 

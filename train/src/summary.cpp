@@ -30,8 +30,9 @@ Row row_of(LayerState& layer) {
   }
   std::int64_t count = 0;
   layer.for_each_layer([&](const LayerState& inner) {
-    for (const LayerState::Weight& weight : inner.weights)
+    for (const LayerState::Weight& weight : inner.weights) {
       count += weight.variable.shape().elements();
+    }
   });
   return {fmt::format("{} ({})", layer.origin->name, layer.kind),
           shapes.empty() ? "never called" : fmt::to_string(fmt::join(shapes, ", ")),

@@ -26,8 +26,9 @@ class Channels {
   template <class Value>
   const float* spread(float* wide, Value value) const {
     for (std::int64_t c = 0; c < channels_; ++c) wide[c] = value(c);
-    for (std::int64_t i = channels_; i < width_; i += channels_)
+    for (std::int64_t i = channels_; i < width_; i += channels_) {
       std::copy_n(wide, channels_, wide + i);
+    }
     return wide;
   }
 
@@ -89,8 +90,9 @@ class Channels {
   void fold(int sums, const float* partial, double* totals) const {
     for (int s = 0; s < sums; ++s) {
       for (std::int64_t i = 0; i < width_; i += channels_) {
-        for (std::int64_t c = 0; c < channels_; ++c)
+        for (std::int64_t c = 0; c < channels_; ++c) {
           totals[s * channels_ + c] += partial[s * width_ + i + c];
+        }
       }
     }
   }

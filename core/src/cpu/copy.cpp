@@ -39,8 +39,9 @@ Kernel strided_write(const Instruction& instruction) {
                       if (runs.step() == 1) {
                         std::copy_n(in, length, out + offset);
                       } else {
-                        for (std::int64_t i = 0; i < length; ++i)
+                        for (std::int64_t i = 0; i < length; ++i) {
                           out[offset + i * runs.step()] = in[i];
+                        }
                       }
                     });
     });

@@ -148,8 +148,9 @@ class Elementwise {
   void run_block(const Operands& io, T* registers, const T** places, std::int64_t begin,
                  std::int64_t count) const {
     int slot = 0;
-    for (; slot < formula_.arguments; ++slot)
+    for (; slot < formula_.arguments; ++slot) {
       places[slot] = load(io, slot, registers, begin, count);
+    }
 
     // Only the last term may write straight to an output, which can lie over an argument.
     const int last = static_cast<int>(slots_.size()) - 1;

@@ -219,8 +219,9 @@ Kernel make_onednn_convolution(const Instruction& instruction) {
     if (instruction.op == Op::conv) {
       return forward({first, result, window, instruction.fused.bias});
     }
-    if (instruction.op == Op::conv_input_grad)
+    if (instruction.op == Op::conv_input_grad) {
       return input_gradient({result, first, window, false});
+    }
     return kernel_gradient({first, instruction.inputs[1].shape, window, false});
   } catch (const dnnl::error& error) {
     reject(error);

@@ -39,8 +39,9 @@ Kernel extreme(Folding f, Kind kind) {
     std::int64_t best = 0;
     for (std::int64_t i = 1; i < f.folded && !std::isnan(x[best * stride]); ++i) {
       const T value = x[i * stride];
-      if (std::isnan(value) || (largest ? value > x[best * stride] : value < x[best * stride]))
+      if (std::isnan(value) || (largest ? value > x[best * stride] : value < x[best * stride])) {
         best = i;
+      }
     }
     return best;
   };
@@ -75,8 +76,9 @@ Kernel short_column_sums(Folding f, double divisor) {
       float* out = io.out() + slab * f.inner;
       std::fill_n(out, f.inner, 0.0F);
       loops().column_sums({f.folded * f.inner, f.inner}, io.in(0) + slab * f.folded * f.inner, out);
-      for (std::int64_t i = 0; i < f.inner && divisor != 1; ++i)
+      for (std::int64_t i = 0; i < f.inner && divisor != 1; ++i) {
         out[i] /= static_cast<float>(divisor);
+      }
     });
   }};
 }

@@ -87,8 +87,9 @@ void write_loss(const Operands& io, const Row& row, std::int64_t classes, bool s
   } else {
     const float* targets = io.in(1) + row.index * classes;
     // A class that is masked out with a logit of -inf must add 0, not 0 x inf.
-    for (std::int64_t c = 0; c < classes; ++c)
+    for (std::int64_t c = 0; c < classes; ++c) {
       loss += targets[c] != 0 ? targets[c] * surprise(c) : 0;
+    }
   }
   io.out()[row.index] = loss;
 }
@@ -104,8 +105,9 @@ void write_gradient(const Operands& io, const Row& row, std::int64_t classes, bo
   }
   const float* targets = io.in(1) + row.index * classes;
   const float scale = loops().sum(targets, classes) / row.total;
-  for (std::int64_t c = 0; c < classes; ++c)
+  for (std::int64_t c = 0; c < classes; ++c) {
     out[c] = (row.exponentials[c] * scale - targets[c]) * upstream;
+  }
 }
 
 }  // namespace

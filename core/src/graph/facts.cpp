@@ -69,8 +69,9 @@ template <class Matches>
 Tensor input_if(const Tensor& x, Matches matches) {
   std::unique_lock lock(graph_mutex());
   const Node* node = node_of(x).get();
-  while (node->op() == Op::view && differentiable_inputs(*node) == 1)
+  while (node->op() == Op::view && differentiable_inputs(*node) == 1) {
     node = node->inputs.front().get();
+  }
   if (node->inputs.empty() || !matches(*node)) return {};
   const Tensor input = tensor_of(node->inputs.front());
   lock.unlock();

@@ -84,8 +84,9 @@ bool Lineage::contains(std::uint64_t variable) const {
 }
 
 bool depended_on(const Node& dropped, const Node& source) {
-  if (dropped.lineage == nullptr || !source.behind_dropped || source.serial >= dropped.serial)
+  if (dropped.lineage == nullptr || !source.behind_dropped || source.serial >= dropped.serial) {
     return false;
+  }
   const std::optional<Ids>& ancestors = dropped.lineage->ancestors;
   return !ancestors || std::ranges::count(*ancestors, source.serial) > 0;
 }

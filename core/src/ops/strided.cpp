@@ -91,8 +91,9 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where) {
 Tensor transpose(const Tensor& x, const std::vector<int>& order, Location where) {
   const OpScope scope("transpose", where);
   const int rank = x.rank();
-  if (!order.empty() && std::ssize(order) != rank)
+  if (!order.empty() && std::ssize(order) != rank) {
     reject_count(order.size(), "position", x.shape());
+  }
   const Strides own = row_major(x.shape());
   Shape shape = x.shape();
   Strides strides;

@@ -13,8 +13,9 @@ constexpr Primitive update{Op::update};
 
 Tensors placeholders(std::size_t count) {
   Tensors tensors;
-  while (tensors.count() < count)
+  while (tensors.count() < count) {
     tensors.push_back(tensor_of(make_leaf({}, DType::float32, nullptr)));
+  }
   return tensors;
 }
 

@@ -135,8 +135,9 @@ class Planner {
 
 ArenaLayout lay_out_arena(const Program& program, std::span<const Kernel> kernels) {
   Planner planner(program);
-  for (std::size_t i = 0; i < kernels.size(); ++i)
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
     planner.place(program.instructions[i], kernels[i]);
+  }
   return planner.layout();
 }
 

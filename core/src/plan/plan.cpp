@@ -54,8 +54,9 @@ void Plan::plan_outputs() {
     Output& output = by_storage[storage];
     output.storage = storage;
     outputs_.push_back(output);
-    if (output.same_as_output == none)
+    if (output.same_as_output == none) {
       output.same_as_output = static_cast<int>(outputs_.size()) - 1;
+    }
   }
 }
 

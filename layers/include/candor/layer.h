@@ -45,8 +45,9 @@ class Layer : public LayerBase {
     static_assert(
         !std::is_lvalue_reference_v<M>,
         "a Module cannot be copied: pass a temporary, std::move(module), or a shared_ptr");
-    if constexpr (!std::is_lvalue_reference_v<M>)
+    if constexpr (!std::is_lvalue_reference_v<M>) {
       return std::make_shared<M>(std::forward<M>(module));
+    }
   }
 
   std::shared_ptr<ModuleBase> module_;

@@ -13,8 +13,9 @@ using namespace detail;
 namespace {
 
 void check_momentum(double momentum) {
-  if (std::isnan(momentum) || momentum < 0 || momentum > 1)
+  if (std::isnan(momentum) || momentum < 0 || momentum > 1) {
     reject_argument("momentum", "from 0 to 1", momentum);
+  }
   if (momentum == 0 || momentum >= 0.5) return;
   warn({.code = "batch-norm-momentum",
         .message = fmt::format(
