@@ -53,12 +53,13 @@ Batch read_files(std::span<InputFile> files) {
 
 }  // namespace
 
-LabelledImages load_cifar10(const std::filesystem::path& folder, Location where) {
+LabelledImages load_cifar10(const std::string& folder, Location where) {
   const OpScope scope("load_cifar10", where);
   std::vector<InputFile> files;  // All are opened first, so that a missing one is reported at once.
   for (const char* name : {"data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin",
                            "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin"}) {
-    files.emplace_back(folder / name, "the folder cifar-10-batches-bin in cifar-10-binary.tar.gz");
+    files.emplace_back(std::filesystem::path(folder) / name,
+                       "the folder cifar-10-batches-bin in cifar-10-binary.tar.gz");
   }
   return {read_files(std::span(files).first(5)), read_files(std::span(files).last(1))};
 }

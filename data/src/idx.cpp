@@ -86,7 +86,7 @@ Batch read_split(const std::filesystem::path& folder, const std::string& prefix)
 
 }  // namespace
 
-Tensor load_idx(const std::filesystem::path& file, Location where) {
+Tensor load_idx(const std::string& file, Location where) {
   const OpScope scope("load_idx", where);
   InputFile input(file, "the data set's own download");
   std::array<std::uint8_t, 4> header{};
@@ -106,7 +106,7 @@ Tensor load_idx(const std::filesystem::path& file, Location where) {
   }
 }
 
-LabelledImages load_mnist(const std::filesystem::path& folder, Location where) {
+LabelledImages load_mnist(const std::string& folder, Location where) {
   const OpScope scope("load_mnist", where);
   return {read_split(folder, "train"), read_split(folder, "t10k")};
 }

@@ -24,7 +24,8 @@ void check_options(const FitOptions& options) {
   if (options.steps_per_epoch) {
     require_positive("steps_per_epoch", static_cast<double>(*options.steps_per_epoch));
   }
-  if (options.validation_split > 0 && options.validation_data.data.index() != 0) {
+  const auto& [rows, batches] = options.validation_data;
+  if (options.validation_split > 0 && (rows || batches)) {
     fail({.code = "invalid-argument",
           .message = "both validation_split and validation_data are given",
           .fix = "keep one of them"});
@@ -33,11 +34,13 @@ void check_options(const FitOptions& options) {
 
 std::optional<Feed> given_validation(const Model& model, const FitOptions& options,
                                      std::optional<std::int64_t> batch_size) {
-  if (const auto* rows = std::get_if<Batch>(&options.validation_data.data)) {
+  const std::optional<Batch>& rows = options.validation_data.rows;
+  const std::optional<Dataset>& batches = options.validation_data.batches;
+  if (rows) {
     check_whole_inputs(model, rows->x);
     return feed_of_rows(*rows, batch_size, false, validation_role);
   }
-  if (const auto* batches = std::get_if<Dataset>(&options.validation_data.data)) {
+  if (batches) {
     require_end(*batches, validation_role);
     return feed_of_dataset(*batches, model, validation_role);
   }

@@ -54,10 +54,10 @@ Sequential::Sequential(std::initializer_list<Entry> entries, Location where)
 
 void Sequential::add(const Entry& entry) const {
   const EntryScope scope("Sequential", entry.where_);
-  if (const auto* input = std::get_if<Tensor>(&entry.part_)) {
-    chain_->start(*input);
+  if (entry.layer_) {
+    chain_->append(*entry.layer_);
   } else {
-    chain_->append(std::get<Layer>(entry.part_));
+    chain_->start(entry.input_);
   }
 }
 

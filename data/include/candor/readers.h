@@ -1,11 +1,12 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 
 #include "candor/dataset.h"
 
 // Each reads plain and gzipped files alike, with or without ".gz" after the name. A file that is
-// missing, short, long or damaged is an error that names it.
+// missing, short, long or damaged is an error that names it. A std::filesystem::path converts
+// to these strings by itself, and its header is slow to compile.
 
 namespace candor {
 
@@ -16,15 +17,13 @@ struct LabelledImages {
 };
 
 /// Reads CIFAR-10's binary version: data_batch_1.bin to data_batch_5.bin, and test_batch.bin.
-LabelledImages load_cifar10(const std::filesystem::path& folder,
-                            Location where = Location::current());
+LabelledImages load_cifar10(const std::string& folder, Location where = Location::current());
 
 /// Reads the four IDX files of MNIST or Fashion-MNIST, such as train-images-idx3-ubyte.
-LabelledImages load_mnist(const std::filesystem::path& folder,
-                          Location where = Location::current());
+LabelledImages load_mnist(const std::string& folder, Location where = Location::current());
 
 /// Reads one IDX file of up to 2^32 values. Unsigned bytes give uint8, other integers int32, and
 /// floating-point values float32.
-Tensor load_idx(const std::filesystem::path& file, Location where = Location::current());
+Tensor load_idx(const std::string& file, Location where = Location::current());
 
 }  // namespace candor

@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
-#include <variant>
+#include <optional>
 #include <vector>
 
 #include "candor/history.h"
@@ -79,8 +79,9 @@ class Sequential : public Model {
   class Entry {
    public:
     Entry(const Tensor& input, Location where = Location::current())
-        : part_(input), where_(where) {}
-    Entry(const Layer& layer, Location where = Location::current()) : part_(layer), where_(where) {}
+        : input_(input), where_(where) {}
+    Entry(const Layer& layer, Location where = Location::current())
+        : layer_(layer), where_(where) {}
     template <IsModule M>
     Entry(M&& module, Location where = Location::current())
         : Entry(Layer(std::forward<M>(module), where), where) {}
@@ -90,7 +91,8 @@ class Sequential : public Model {
 
    private:
     friend class Sequential;
-    std::variant<Tensor, Layer> part_;
+    Tensor input_;
+    std::optional<Layer> layer_;
     Location where_;
   };
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
-#include <variant>
 #include <vector>
 
 #include "candor/dataset.h"
@@ -43,11 +42,12 @@ struct CompileOptions {
 struct ValidationData {
   ValidationData() = default;
   ValidationData(const Tensors& x, const Tensors& y, const Tensor& sample_weight = {})
-      : data(Batch{x, y, sample_weight}) {}
-  ValidationData(Batch rows) : data(std::move(rows)) {}
-  ValidationData(Dataset batches) : data(std::move(batches)) {}
+      : rows(Batch{x, y, sample_weight}) {}
+  ValidationData(const Batch& data) : rows(data) {}
+  ValidationData(const Dataset& data) : batches(data) {}
 
-  std::variant<std::monostate, Batch, Dataset> data;
+  std::optional<Batch> rows;
+  std::optional<Dataset> batches;
 };
 
 struct FitOptions {
