@@ -14,6 +14,14 @@ void Backward::accumulate(std::size_t i, const Tensor& gradient) {
   total = total.defined() ? total + part : std::move(part);
 }
 
+void Backward::give_transposed(const Primitive& transposed) {
+  give(0, [&] {
+    std::vector<NodePtr> inputs = nodes_of(upstream());
+    for (std::size_t i = 1; i < input_count(); ++i) inputs.push_back(node_of(input(i)));
+    return record(transposed, std::move(inputs), input_shape(0), DType::float32, node().attributes);
+  });
+}
+
 void Backward::differentiate(const std::function<Tensor(const Tensors&)>& definition) {
   // Fresh aliases that end the walk keep these derivatives partial, even if one input was made
   // from another.

@@ -39,6 +39,10 @@ class Backward {
     if (needs(i)) accumulate(i, gradient());
   }
 
+  /// For a primitive that is linear in its first input: gives that input the result of `transposed`
+  /// on the upstream gradient, with the same other inputs and attributes.
+  void give_transposed(const Primitive& transposed);
+
   /// For a fused primitive: gives each input the gradient of `definition`, the same function of the
   /// inputs written in simpler ops.
   void differentiate(const std::function<Tensor(const Tensors&)>& definition);

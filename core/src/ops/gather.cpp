@@ -15,12 +15,7 @@ void scatter_add_vjp(Backward& b) {
 
 constexpr Primitive scatter_add{Op::scatter_add, scatter_add_vjp};
 
-void gather_vjp(Backward& b) {
-  b.give(0, [&] {
-    return record(scatter_add, nodes_of(b.upstream(), b.input(1)), b.input_shape(0), DType::float32,
-                  b.attributes<Axis>());
-  });
-}
+void gather_vjp(Backward& b) { b.give_transposed(scatter_add); }
 
 constexpr Primitive gather_primitive{Op::gather, gather_vjp};
 

@@ -20,17 +20,8 @@ void unpool_vjp(Backward& b);
 constexpr Primitive pool{Op::pool, pool_vjp};
 constexpr Primitive unpool{Op::unpool, unpool_vjp};
 
-void give_transposed(Backward& b, const Primitive& transposed) {
-  b.give(0, [&] {
-    std::vector<NodePtr> inputs = nodes_of(b.upstream());
-    if (b.input_count() == 2) inputs.push_back(node_of(b.input(1)));
-    return record(transposed, std::move(inputs), b.input_shape(0), DType::float32,
-                  b.attributes<Window>());
-  });
-}
-
-void pool_vjp(Backward& b) { give_transposed(b, unpool); }
-void unpool_vjp(Backward& b) { give_transposed(b, pool); }
+void pool_vjp(Backward& b) { b.give_transposed(unpool); }
+void unpool_vjp(Backward& b) { b.give_transposed(pool); }
 
 Tensor pool_with(Pooling pooling, const Tensor& images, Size2D size,
                  const PoolingOptions& options) {

@@ -24,15 +24,8 @@ constexpr Primitive write{Op::strided_write, write_vjp};
 constexpr Primitive broadcast{Op::strided_read,
                               [](Backward& b) { b.give(0, [&] { return b.upstream(); }); }};
 
-void give_reverse_copy(Backward& b, const Primitive& transposed) {
-  b.give(0, [&] {
-    return record(transposed, nodes_of(b.upstream()), b.input_shape(0), DType::float32,
-                  b.attributes<Strides>());
-  });
-}
-
-void read_vjp(Backward& b) { give_reverse_copy(b, write); }
-void write_vjp(Backward& b) { give_reverse_copy(b, read); }
+void read_vjp(Backward& b) { b.give_transposed(write); }
+void write_vjp(Backward& b) { b.give_transposed(read); }
 
 Strides row_major(const Shape& shape) {
   Strides strides;
