@@ -32,11 +32,21 @@ find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(ZLIB REQUIRED)
 
+set(MPI_CXX_SKIP_MPICXX ON)
+if(NOT DEFINED CANDOR_MPI)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+option(CANDOR_MPI "Train across hosts with MPI; on by default where MPI is found" ${MPI_CXX_FOUND})
+if(CANDOR_MPI)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
+
 # Each sees only those before it.
 add_subdirectory(core)
 add_subdirectory(layers)
 add_subdirectory(optim)
 add_subdirectory(data)
+add_subdirectory(distribute)
 add_subdirectory(train)
 
 add_library(candor INTERFACE)

@@ -2,13 +2,17 @@ candor_component(core SOURCES
   autograd.cpp
   context.cpp
   device.cpp
+  record.cpp
   shape.cpp
   step.cpp
+  step_ending.cpp
   tensor.cpp
   tensor_data.cpp
   variable.cpp
+  variable_state.cpp
   cpu/backend.cpp
   cpu/batch_norm.cpp
+  cpu/collective.cpp
   cpu/convolution.cpp
   cpu/copy.cpp
   cpu/cores.cpp
@@ -24,6 +28,7 @@ candor_component(core SOURCES
   cpu/softmax.cpp
   diagnostics/arguments.cpp
   diagnostics/diagnostics.cpp
+  diagnostics/not_scalar.cpp
   diagnostics/report.cpp
   diagnostics/size_history.cpp
   graph/backward.cpp
@@ -36,16 +41,19 @@ candor_component(core SOURCES
   graph/walk.cpp
   ops/activations.cpp
   ops/batch_norm.cpp
+  ops/collective.cpp
   ops/concat.cpp
   ops/convolution.cpp
   ops/creation.cpp
   ops/elementwise.cpp
   ops/gather.cpp
+  ops/loss_scaling.cpp
   ops/matmul.cpp
   ops/pooling.cpp
   ops/random.cpp
   ops/reduce.cpp
   ops/reshape.cpp
+  ops/sample_weight.cpp
   ops/softmax.cpp
   ops/strided.cpp
   ops/update_rule.cpp
@@ -57,7 +65,9 @@ candor_component(core SOURCES
   plan/plan.cpp
   plan/plan_cache.cpp
   plan/program.cpp
-  random/stream.cpp)
+  plan/schedule_collectives.cpp
+  random/stream.cpp
+  replica/mirror.cpp)
 target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX)
 
 # Builds the inner loops for one instruction set; src/cpu/dispatch.cpp picks one at run time.

@@ -4,10 +4,23 @@ include(GoogleTest)
 
 cmake_path(SET default_shared NORMALIZE "${PROJECT_SOURCE_DIR}/../shared")
 
-add_executable(candor_tests
-  support/main.cpp
+add_library(candor_test_support OBJECT support/main.cpp support/support.cpp)
+candor_configure(candor_test_support)
+target_include_directories(candor_test_support PUBLIC . ../core/src ../train/src)
+target_compile_definitions(candor_test_support PUBLIC CANDOR_DEFAULT_SHARED="${default_shared}")
+# The tests spend their time in the library, and compile several times faster unoptimized.
+target_compile_options(candor_test_support PUBLIC -O0)
+target_precompile_headers(candor_test_support PUBLIC support/support.h)
+target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock OpenMP::OpenMP_CXX)
+
+function(candor_test_program name)
+  add_executable(${name} ${ARGN})
+  candor_configure(${name})
+  target_link_libraries(${name} PRIVATE candor_test_support)
+endfunction()
+
+candor_test_program(candor_tests
   support/oracle.cpp
-  support/support.cpp
   core/array_test.cpp
   core/autograd_test.cpp
   core/diagnostics_test.cpp
@@ -30,17 +43,20 @@ add_executable(candor_tests
   train/failure_cases_test.cpp
   train/fit_test.cpp
   train/oracle_test.cpp)
-candor_configure(candor_tests)
-target_include_directories(candor_tests PRIVATE . ../core/src ../train/src)
-target_compile_definitions(candor_tests PRIVATE CANDOR_DEFAULT_SHARED="${default_shared}")
-# The tests spend their time in the library, and compile several times faster unoptimized.
-target_compile_options(candor_tests PRIVATE -O0)
-target_precompile_headers(candor_tests PRIVATE support/support.h)
-target_link_libraries(candor_tests PRIVATE
-  candor::candor GTest::gmock nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(candor_tests PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+# A program of their own, so that ThreadSanitizer needs to build no more than these.
+candor_test_program(candor_replica_tests
+  distribute/equivalence_test.cpp
+  distribute/faults_test.cpp
+  distribute/scenario.cpp
+  distribute/strategy_test.cpp)
 
 # Tests run side by side, so waiting threads must not spin.
-gtest_discover_tests(candor_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+foreach(program candor_tests candor_replica_tests)
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+    PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
+endforeach()
 
 # The numerical tests again, under another setting.
 function(candor_variant name setting)
@@ -54,6 +70,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   candor_variant(avx2 CANDOR_ISA=avx2)
 endif()
 
+add_test(NAME variant.unfused_replicas COMMAND candor_replica_tests --gtest_brief=1 --gtest_filter=*/3:ReplicaFault.*)
+set_tests_properties(variant.unfused_replicas PROPERTIES ENVIRONMENT "CANDOR_OPTIMIZE=0;OMP_WAIT_POLICY=passive")
+
+if(CANDOR_MPI)
+  include(workers.cmake)
+endif()
 if(NOT CANDOR_SANITIZERS)
   include(programs.cmake)
 endif()

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "candor/ops.h"
+#include "diagnostics/not_scalar.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
 #include "graph/lineage.h"
@@ -19,13 +20,7 @@ namespace {
 /// Checks that `loss` is one float, and returns its gradient with respect to itself.
 Tensor seed_for(const Tensor& loss) {
   const Node& node = *node_of(loss);
-  if (node.shape.elements() != 1) {
-    fail({.code = "non-scalar-loss",
-          .message = fmt::format("the loss has shape {}, but a gradient needs a scalar, shape ()",
-                                 node.shape),
-          .facts = {fmt::format("{} made {} values", describe_maker(node), node.shape.elements())},
-          .fix = "reduce it first, as in mean(loss)"});
-  }
+  require_scalar_loss(loss, "a gradient");
   if (node.dtype != DType::float32) {
     fail(
         {.code = "no-gradient",

@@ -1,6 +1,7 @@
 #include "candor/context.h"
 
 #include "diagnostics/report.h"
+#include "replica/replica.h"
 
 namespace candor {
 
@@ -13,6 +14,18 @@ bool Context::training(Location where) const {
                          "elsewhere write model(x, Context().with_training(true)), or false"});
   }
   return mode_ == Mode::training;
+}
+
+int Context::replica_id() const {
+  return detail::current_replica != nullptr ? detail::current_replica->id : 0;
+}
+
+int Context::num_replicas() const { return detail::replica_count(); }
+
+std::optional<std::int64_t> Context::global_batch_size() const {
+  if (detail::current_replica == nullptr) return std::nullopt;
+  const std::optional<detail::Shard>& shard = detail::current_replica->shard;
+  return shard ? std::optional(shard->global_rows) : std::nullopt;
 }
 
 }  // namespace candor

@@ -40,9 +40,24 @@ void set_num_threads(int count, Location where) {
   chosen_threads = count;
 }
 
-std::string describe_device() {
-  return fmt::format("cpu:0 ({}, {}, {})", detail::count_of(num_threads(), "thread"),
-                     detail::cpu::loops().instruction_set, detail::cpu::onednn_version());
+std::vector<std::string> list_devices() { return cpu_devices(available_cores()); }
+
+std::vector<std::string> cpu_devices(int count, Location where) {
+  const detail::OpScope scope("cpu_devices", where);
+  if (count < 1 || count > 1024) {
+    detail::reject_argument("the number of devices", "from 1 to 1024", count);
+  }
+  std::vector<std::string> names;
+  while (std::ssize(names) < count) names.push_back(fmt::format("cpu:{}", names.size()));
+  return names;
+}
+
+std::string describe_device() { return detail::describe_cpus("cpu:0", num_threads()); }
+
+std::string detail::describe_cpus(std::string_view names, int threads) {
+  return fmt::format("{} ({}{}, {}, {})", names, count_of(threads, "thread"),
+                     names.find(',') != std::string_view::npos ? " each" : "",
+                     cpu::loops().instruction_set, cpu::onednn_version());
 }
 
 }  // namespace candor

@@ -4,6 +4,7 @@
 #include <ostream>
 #include <utility>
 
+#include "diagnostics/not_scalar.h"
 #include "diagnostics/report.h"
 #include "tensor_data.h"
 
@@ -52,8 +53,8 @@ double Tensor::read_item(Location where) const {
   if (shape().elements() != 1 && !node_->symbolic) {
     fail({.code = "not-a-scalar",
           .message = fmt::format("item() reads a scalar, shape (), but this tensor is {}", shape()),
-          .facts = {fmt::format("{} made {} values", describe_maker(*node_), shape().elements())},
-          .fix = "reduce it first, as in mean(x), or read every value with to_vector()"});
+          .facts = {describe_many_values(*node_)},
+          .fix = how_to_reduce("x") + "; to_vector() reads every value"});
   }
   return visit_values(*this, [](auto values) { return static_cast<double>(values.front()); });
 }

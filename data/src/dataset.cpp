@@ -52,10 +52,18 @@ Dataset::Dataset(const Batch& rows, Location where) : Dataset(of_rows(rows, wher
 
 std::optional<std::int64_t> Dataset::size() const { return source_->size; }
 
-Dataset::Iterator Dataset::begin() const {
+Pass DatasetAccess::next_pass(const Dataset& dataset) {
   Pass pass;
-  for (const auto& stream : source_->streams) pass.seeds.push_back(stream->next());
-  return Iterator(std::make_shared<Cursor>(Cursor{source_->open(pass)}));
+  for (const auto& stream : source(dataset).streams) pass.seeds.push_back(stream->next());
+  return pass;
+}
+
+Dataset::Iterator DatasetAccess::begin(const Dataset& dataset, const Pass& pass) {
+  return Dataset::Iterator(std::make_shared<Cursor>(Cursor{source(dataset).open(pass)}));
+}
+
+Dataset::Iterator Dataset::begin() const {
+  return DatasetAccess::begin(*this, DatasetAccess::next_pass(*this));
 }
 
 const Batch& Dataset::Iterator::operator*() const {

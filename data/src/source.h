@@ -54,6 +54,10 @@ struct Source {
 };
 
 struct DatasetAccess {
+  /// The two halves of begin.
+  static Pass next_pass(const Dataset& dataset);
+  static Dataset::Iterator begin(const Dataset& dataset, const Pass& pass);
+
   static const Source& source(const Dataset& dataset) { return *dataset.source_; }
   static Dataset wrap(Source source) {
     return Dataset(std::make_shared<const Source>(std::move(source)));

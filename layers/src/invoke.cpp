@@ -6,6 +6,8 @@
 #include "diagnostics/report.h"
 #include "graph/node.h"
 #include "layer_state.h"
+#include "replica/peers.h"
+#include "replica/replica.h"
 
 namespace candor::detail {
 namespace {
@@ -38,6 +40,9 @@ void build(ModuleBase& module, LayerState& state, const Tensors& inputs) {
   const std::size_t weights = state.weights.size();
   const std::size_t children = state.children.size();
   try {
+    // The first replica to get here builds for all, in the scope that the layer was made in.
+    const ReplicaScope for_all(nullptr);
+    const MirrorScope own_scope(state.mirror.get());
     LayerAccess::build(module, shapes_of(inputs));
   } catch (...) {
     state.weights.resize(weights);  // A later call starts afresh.
@@ -45,6 +50,7 @@ void build(ModuleBase& module, LayerState& state, const Tensors& inputs) {
     throw;
   }
   state.built = true;
+  if (const Replica* replica = mirrored_replica()) replica->peers->share_variables();
 }
 
 /// A layer that runs inside a model without being part of it would never be trained.

@@ -3,6 +3,7 @@
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "layer_state.h"
+#include "ops/loss_scaling.h"
 #include "tensor_data.h"
 #include "variable_state.h"
 
@@ -118,7 +119,7 @@ Tensor detail::penalties_of(const LayerBase& layer) {
 Tensor LayerBase::regularization_loss(Location where) const {
   const EntryScope scope("regularization_loss", where);
   const Tensor total = penalties_of(*this);
-  return total.defined() ? total : Tensor(0.0);
+  return total.defined() ? as_penalty(total) : Tensor(0.0);
 }
 
 }  // namespace candor

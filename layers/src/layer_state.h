@@ -8,6 +8,7 @@
 
 #include "candor/layer.h"
 #include "diagnostics/site.h"
+#include "replica/mirror.h"
 
 namespace candor::detail {
 
@@ -28,6 +29,8 @@ struct LayerState : std::enable_shared_from_this<LayerState> {
   bool built_in = false;
   bool trainable = true;
   bool built = false;
+  std::shared_ptr<Mirror> mirror =
+      current_mirror();  ///< The scope of its weights, whenever they are made.
 
   std::vector<Shape> input_shapes;        ///< What a model with an Input accepts; otherwise empty.
   std::vector<Shape> output_shapes;       ///< From the first call that succeeded.

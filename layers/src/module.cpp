@@ -94,7 +94,10 @@ Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
                                  initial.shape()),
           .fix = "return a tensor of the shape that the initializer is given"});
   }
-  Variable variable(cast(initial, DType::float32), {.trainable = options.trainable, .name = name});
+  Variable variable(cast(initial, DType::float32), {.trainable = options.trainable,
+                                                    .name = name,
+                                                    .synchronization = options.synchronization,
+                                                    .aggregation = options.aggregation});
   own(state, variable, options.regularizer, false);
   return variable;
 }

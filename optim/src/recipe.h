@@ -12,6 +12,8 @@ namespace candor::detail {
 
 /// All that tells one optimizer from another.
 struct Recipe {
+  const char* name;
+  Location made_at;
   Schedule learning_rate;
   double weight_decay;
   Clipping clipping;

@@ -14,8 +14,10 @@ using namespace detail;
 namespace {
 
 template <class Options>
-Recipe common_part(const Options& options) {
-  Recipe recipe{options.learning_rate,
+Recipe common_part(const char* name, const Options& options) {
+  Recipe recipe{name,
+                current_site.where,
+                options.learning_rate,
                 options.weight_decay,
                 {options.clipnorm, options.clipvalue, options.global_clipnorm}};
   require_non_negative("weight_decay", recipe.weight_decay);
@@ -31,7 +33,7 @@ void follow(Tensor& average, const Tensor& latest, double decay) {
 Recipe sgd(const SGDOptions& options, Location where) {
   const OpScope scope("SGD", where);
   require_fraction("momentum", options.momentum);
-  Recipe recipe = common_part(options);
+  Recipe recipe = common_part("SGD", options);
   if (options.momentum > 0) recipe.slots = {"momentum"};
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
                       const Tensor& rate) {
@@ -53,7 +55,7 @@ Recipe adam(const char* name, const Options& options, Location where) {
   require_fraction("beta_1", options.beta_1);
   require_fraction("beta_2", options.beta_2);
   require_positive("epsilon", options.epsilon);
-  Recipe recipe = common_part(options);
+  Recipe recipe = common_part(name, options);
   recipe.slots = {"momentum", "velocity"};
   if (options.amsgrad) recipe.slots.emplace_back("velocity_hat");
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
@@ -73,7 +75,7 @@ Recipe adadelta(const AdadeltaOptions& options, Location where) {
   const OpScope scope("Adadelta", where);
   require_fraction("rho", options.rho);
   require_positive("epsilon", options.epsilon);
-  Recipe recipe = common_part(options);
+  Recipe recipe = common_part("Adadelta", options);
   recipe.slots = {"accumulated_grad", "accumulated_delta_var"};
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
                       const Tensor& rate) {

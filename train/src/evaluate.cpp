@@ -1,10 +1,12 @@
 #include <iostream>
 
+#include "checks/replicas.h"
 #include "diagnostics/report.h"
-#include "loops.h"
 #include "provisional_build.h"
 #include "rows.h"
 #include "step.h"
+#include "stepper.h"
+#include "strategy_access.h"
 #include "tensor_data.h"
 
 namespace candor {
@@ -15,34 +17,52 @@ namespace {
 
 constexpr std::string_view role = "the data";
 
-Context inference() { return Context().with_training(false); }
-
 Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& feed, int verbose) {
+  refuse_inside_run("evaluate");
+  const Strategy strategy = model.strategy();
   const std::int64_t steps = require_end(feed.batches, role);
-  Progress progress(std::cout, Progress::style_for(verbose), "evaluate", steps);
-  const Dataset::Iterator first = feed.batches.begin();
+  Progress progress(std::cout, Progress::style_for(verbose, strategy.is_chief()), "evaluate",
+                    steps);
+  const DistributedDataset::Iterator first =
+      StrategyAccess::distribute(strategy, feed.batches).begin();
   ProvisionalBuild build(model);
   Findings findings;
-  Objective objective =
-      rehearse(model, compiled, feed, *first, inference(), "the targets", findings);
+  const Stepper stepper(Stepper::Kind::test, model, compiled, feed, first->whole(), "the targets",
+                        findings);
   report(std::move(findings));
+  compare_workers(model, compiled, "evaluate", "runs " + count_of(steps, "step"));
   build.keep();
-  Logs logs = run_inference(objective, first, &progress);
+  Logs logs = stepper.run_pass(first, &progress);
   progress.finish(logs);
   return logs;
 }
 
+/// A replica that asks for predictions makes them by itself.
+Strategy predicting_strategy(const Model& model) {
+  return current_replica != nullptr ? Strategy() : model.strategy();
+}
+
 /// Nothing that the model assigns is kept, and no tensor of the caller's loses its history.
-Tensors predict_batch(const Model& model, const Tensors& x) {
-  const Step step;
-  return materialize(model(x, inference()));
+Tensors predict_batch(const Model& model, const Strategy& strategy, const DistributedBatch& batch) {
+  const Context inference = Context().with_training(false);
+  const Step apart;
+  if (current_replica != nullptr) return materialize(model(batch.whole().x, inference));
+  std::vector<Tensors> outputs(batch.parts().size());
+  const std::function<void(std::size_t)> on_replica = [&](std::size_t replica) {
+    outputs[replica] = model(batch.parts()[replica].x, inference);
+    Step::current().abandon();
+  };
+  StrategyAccess::run(strategy, {on_replica, &batch, true});
+  if (strategy.num_replicas() == 1) return materialize(outputs.front());
+  return materialize(strategy.gather(PerReplica<Tensors>(std::move(outputs))));
 }
 
 Tensors predict_batches(const Model& model, const Dataset& batches) {
   require_end(batches, role);
+  const Strategy strategy = predicting_strategy(model);
   std::vector<std::vector<Tensor>> parts;
-  for (const Batch& batch : batches) {
-    const Tensors outputs = predict_batch(model, batch.x);
+  for (const DistributedBatch& batch : StrategyAccess::distribute(strategy, batches)) {
+    const Tensors outputs = predict_batch(model, strategy, batch);
     parts.resize(outputs.count());
     for (std::size_t i = 0; i < outputs.count(); ++i) parts[i].push_back(outputs[i]);
   }
@@ -52,33 +72,6 @@ Tensors predict_batches(const Model& model, const Dataset& batches) {
 }
 
 }  // namespace
-
-Objective detail::rehearse(const Model& model, const Compiled& compiled, const Feed& feed,
-                           const Batch& first, const Context& ctx, std::string_view targets_name,
-                           Findings& findings) {
-  const Step rehearsal;
-  count_rows(first, "a batch");
-  const Tensors outputs = model(first.x, ctx);
-  Objective objective(model, compiled, outputs, first.y);
-  objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets, targets_name,
-                  findings);
-  if (findings.empty()) {  // The user's own losses and metrics, and the weights, can only be tried.
-    objective.measure(first, outputs);
-    objective.reset();
-  }
-  return objective;
-}
-
-Logs detail::run_inference(Objective& objective, Dataset::Iterator batch, Progress* progress) {
-  Step step;
-  objective.reset();
-  for (; batch != std::default_sentinel; ++batch) {
-    objective.measure(*batch, inference());
-    step.end();
-    if (progress != nullptr) progress->step([&] { return objective.logs(); });
-  }
-  return objective.logs();
-}
 
 Logs Model::evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& options,
                      Location where) const {
@@ -99,7 +92,10 @@ Logs Model::evaluate(const Dataset& batches, const EvaluateOptions& options, Loc
 Tensors Model::predict(const Tensors& x, const PredictOptions& options, Location where) const {
   const EntryScope scope("predict", where);
   check_whole_inputs(*this, x);
-  if (count_rows({x}, role) == 0) return predict_batch(*this, x);
+  if (count_rows({x}, role) == 0) {
+    const Strategy where_to_run = predicting_strategy(*this);
+    return predict_batch(*this, where_to_run, where_to_run.distribute(Batch{x}));
+  }
   return predict_batches(*this, feed_of_rows({x}, options.batch_size, false, role).batches);
 }
 

@@ -2,11 +2,12 @@
 #include <iostream>
 #include <utility>
 
-#include "candor/device.h"
+#include "checks/replicas.h"
 #include "diagnostics/report.h"
-#include "loops.h"
 #include "provisional_build.h"
 #include "step.h"
+#include "stepper.h"
+#include "strategy_access.h"
 
 namespace candor {
 
@@ -18,6 +19,7 @@ constexpr std::string_view training_role = "the training data";
 constexpr std::string_view validation_role = "the validation data";
 
 void check_options(const FitOptions& options) {
+  refuse_inside_run("fit");
   require_non_negative("epochs", static_cast<double>(options.epochs));
   require_fraction("validation_split", options.validation_split);
   if (options.batch_size) require_positive("batch_size", static_cast<double>(*options.batch_size));
@@ -61,19 +63,25 @@ class Training {
         steps_(options.steps_per_epoch ? *options.steps_per_epoch
                                        : require_end(training_.batches, training_role)),
         reusable_(reusable),
-        style_(Progress::style_for(options.verbose)) {}
+        style_(Progress::style_for(options.verbose, strategy_.is_chief())) {}
 
   History run() {
     ProvisionalBuild build(model_);
     Findings findings;
-    Objective objective =
-        rehearse(model_, compiled_, training_, *batch_, context_, "the targets", findings);
-    std::optional<Objective> validation = rehearse_validation(findings);
+    const Stepper trainer(Stepper::Kind::train, model_, compiled_, training_, batch_->whole(),
+                          "the targets", findings);
+    const std::optional<Stepper> validator = rehearse_validation(findings);
     check_step_count(findings);
+    check_scopes(model_, findings);
     report(std::move(findings));
+    if (const auto size = batch_size_of(training_.batches))
+      check_global_batch_size(*size, strategy_);
+    compare_workers(model_, compiled_, "fit",
+                    fmt::format("runs {} of {}, {} validation", count_of(options_.epochs, "epoch"),
+                                count_of(steps_, "step"), validation_ ? "with" : "without"));
     build.keep();
     if (style_ != Progress::Style::silent) {
-      std::cout << fmt::format("training on {}, {} an epoch\n", describe_device(),
+      std::cout << fmt::format("training on {}, {} an epoch\n", strategy_.describe(),
                                count_of(steps_, "step"));
     }
 
@@ -81,9 +89,9 @@ class Training {
     for (std::int64_t epoch = 1; epoch <= options_.epochs; ++epoch) {
       Progress progress(std::cout, style_, fmt::format("epoch {}/{}", epoch, options_.epochs),
                         steps_);
-      Logs logs = train_epoch(objective, progress);
-      if (validation && validation_) {
-        for (const auto& [name, value] : run_inference(*validation, validation_->batches.begin())) {
+      Logs logs = train_epoch(trainer, progress);
+      if (validator && validation_) {
+        for (const auto& [name, value] : validator->run_pass(start_pass(*validation_))) {
           logs.entry("val_" + name) = value;
         }
       }
@@ -94,17 +102,21 @@ class Training {
   }
 
  private:
-  std::optional<Objective> rehearse_validation(Findings& findings) const {
+  DistributedDataset::Iterator start_pass(const Feed& feed) const {
+    return StrategyAccess::distribute(strategy_, feed.batches).begin();
+  }
+
+  std::optional<Stepper> rehearse_validation(Findings& findings) const {
     if (!validation_) return std::nullopt;
     Findings own;
-    Objective objective = rehearse(model_, compiled_, *validation_, *validation_->batches.begin(),
-                                   Context().with_training(false), "the validation targets", own);
+    Stepper validator(Stepper::Kind::test, model_, compiled_, *validation_,
+                      start_pass(*validation_)->whole(), "the validation targets", own);
     for (Diagnostic& finding : own) {  // A mistake that both sets show is one mistake.
       if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0) {
         findings.push_back(std::move(finding));
       }
     }
-    return objective;
+    return validator;
   }
 
   void check_step_count(Findings& findings) const {
@@ -122,29 +134,28 @@ class Training {
          .fix = "leave out steps_per_epoch, or train on a Dataset that ends with .repeat()"});
   }
 
-  Logs train_epoch(Objective& objective, Progress& progress) {
-    const Step step;
-    objective.reset();
+  Logs train_epoch(const Stepper& trainer, Progress& progress) {
+    const Step apart;  // So that no tensor of the caller's loses its history.
+    Scoreboard scores;
     for (std::int64_t i = 0; i < steps_; ++i) {
       if (std::exchange(batch_used_, true)) ++batch_;
-      if (batch_ == std::default_sentinel) batch_ = training_.batches.begin();
-      const Tensor loss = objective.measure(*batch_, context_);
-      compiled_.options.optimizer.apply(grad(loss, model_.trainable_variables()), context_);
-      progress.step([&] { return objective.logs(); });
+      if (batch_ == std::default_sentinel) batch_ = start_pass(training_);
+      trainer.run(*batch_, scores);
+      progress.step([&] { return scores.logs(); });
     }
-    return objective.logs();
+    return scores.logs();
   }
 
   const Model& model_;
   const Compiled compiled_;
   const FitOptions& options_;
-  const Context context_ = Context().with_training(true);
+  const Strategy strategy_ = model_.strategy();
   Feed training_;
   std::optional<Feed> validation_;
   std::int64_t steps_;
   bool reusable_;
   Progress::Style style_;
-  Dataset::Iterator batch_ = training_.batches.begin();
+  DistributedDataset::Iterator batch_ = start_pass(training_);
   bool batch_used_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include "checks/checks.h"
 #include "diagnostics/report.h"
 #include "graph/facts.h"
+#include "ops/internal.h"
 #include "specs.h"
 
 namespace candor {

@@ -87,7 +87,7 @@ Tensor detail::scores_of(const MetricSpec& metric, const Tensor& y_true, const T
 
 Metric::Metric(MetricSpec spec)
     : spec_(std::make_shared<const MetricSpec>(std::move(spec))),
-      mean_(std::make_shared<RunningMean>()) {}
+      mean_(std::make_shared<RunningMean>(spec_->name)) {}
 
 Metric::Metric(const char* name, Location where) : Metric(metric_named(name, where)) {}
 
@@ -116,7 +116,7 @@ double Metric::result(Location where) const {
   return mean_->value();
 }
 
-void Metric::reset_state() const { *mean_ = {}; }
+void Metric::reset_state() const { mean_->reset(); }
 
 BinaryAccuracy::BinaryAccuracy(const BinaryAccuracyOptions& options)
     : Metric(binary_accuracy(options.threshold)) {}

@@ -1,9 +1,14 @@
 #include "candor/model.h"
 
 #include "chain.h"
+#include "checks/replicas.h"
 #include "compiled.h"
 #include "diagnostics/report.h"
 #include "functional.h"
+#include "objective.h"
+#include "optimizer_access.h"
+#include "rows.h"
+#include "strategy_access.h"
 
 namespace candor {
 
@@ -22,14 +27,15 @@ void Model::build(const Shape& example, Location where) const {
 
 void Model::compile(CompileOptions options, Location where) const {
   const EntryScope scope("compile", where);
-  if (options.loss.each.empty()) {
-    fail({.code = "invalid-argument",
-          .message = "no loss is given",
-          .fix = "add one, as in .loss = \"sparse_categorical_crossentropy\" or .loss = \"mse\""});
-  }
+  if (!options.train_step && !options.test_step) require_loss(options);
   for (const double weight : options.loss_weights) {
     require_non_negative("each of loss_weights", weight);
   }
+  Findings findings;
+  check_scopes(*this, findings);
+  report(std::move(findings));
+  if (auto mirror = mirror_of(*this))
+    OptimizerAccess::move_to(options.optimizer, std::move(mirror));
   *compiled_ = std::make_shared<const Compiled>(Compiled{std::move(options)});
 }
 
@@ -43,6 +49,15 @@ const Compiled& Model::compiled() const {
 Optimizer Model::optimizer(Location where) const {
   const EntryScope scope("optimizer", where);
   return compiled().options.optimizer;
+}
+
+Strategy Model::strategy() const { return StrategyAccess::of(mirror_of(*this)); }
+
+Results Model::measure(const Batch& shard, const Tensors& predictions, const Context& ctx,
+                       Location where) const {
+  const EntryScope scope("measure", where);
+  count_rows(shard, "the batch");
+  return Objective(*this, compiled(), predictions, shard.y).measure(shard, predictions, ctx);
 }
 
 Sequential::Sequential(const std::shared_ptr<Chain>& chain) : Model(Layer(chain)), chain_(chain) {}

@@ -6,6 +6,8 @@
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "layer_state.h"
+#include "ops/internal.h"
+#include "ops/loss_scaling.h"
 
 namespace candor::detail {
 namespace {
@@ -27,12 +29,46 @@ void require_one_each(std::size_t given, std::string_view what, std::size_t outp
         .fix = fmt::format("give one {} for each output, in braces and in their order", what)});
 }
 
+void warn_of_reduced_loss(std::int64_t rows, std::int64_t global_rows, int replicas) {
+  warn({.code = "reduced-loss",
+        .message = fmt::format("the loss function returns one value for all of a replica's rows, "
+                               "so it cannot be checked that {} replicas give what one would",
+                               replicas),
+        .facts = {fmt::format("it is taken as the mean over this replica's {} of the global batch "
+                              "of {}; if it divides by {} itself, the loss is {} times too small",
+                              count_of(rows, "row"), global_rows, global_rows, replicas)},
+        .fix = "return one value for each example, and leave the averaging to fit"});
+}
+
+/// This replica's share of the loss's mean over the global batch.
+Tensor share_of(const Loss& loss, const Tensor& y_true, const Tensor& y_pred, const Batch& shard,
+                const Context& ctx) {
+  if (ctx.num_replicas() == 1) return loss(y_true, y_pred, shard.sample_weight);
+  const std::int64_t rows = shard.x[0].shape()[0];
+  const std::int64_t global_rows = ctx.global_batch_size().value_or(rows * ctx.num_replicas());
+  const Tensor values = weighted(loss.per_example(y_true, y_pred), shard.sample_weight);
+  if (values.rank() == 0) warn_of_reduced_loss(rows, global_rows, ctx.num_replicas());
+  // Not a constant: with no rows, a replica still needs gradients to add to the others'.
+  if (rows == 0) return as_share(where(Tensor(false), sum(values), 0.0F));
+  return as_share(mean(values) * (static_cast<double>(rows) / static_cast<double>(global_rows)));
+}
+
 }  // namespace
+
+void require_loss(const CompileOptions& options) {
+  if (!options.loss.each.empty()) return;
+  fail({.code = "invalid-argument",
+        .message = options.train_step || options.test_step
+                       ? "no loss is given, and only a step of your own can do without one"
+                       : "no loss is given",
+        .fix = "add one, as in .loss = \"sparse_categorical_crossentropy\" or .loss = \"mse\""});
+}
 
 Objective::Objective(const Model& model, const Compiled& compiled, const Tensors& outputs,
                      const Tensors& targets)
     : model_(model) {
   const CompileOptions& options = compiled.options;
+  require_loss(options);
   const std::size_t count = outputs.count();
   if (options.loss.each.size() != 1) {
     require_one_each(options.loss.each.size(), "loss function", count);
@@ -55,15 +91,14 @@ Objective::Objective(const Model& model, const Compiled& compiled, const Tensors
     for (std::size_t i = 0; i < count; ++i) {
       if (spec.output.value_or(i) != i) continue;
       Output& output = outputs_[i];
-      if (spec.name == "loss" || std::ranges::any_of(output.metrics, [&](const Scored& other) {
-            return other.metric.name == spec.name;
-          })) {
+      if (spec.name == "loss" ||
+          std::ranges::count(output.metrics, spec.name, &MetricSpec::name) > 0) {
         fail({.code = "duplicate-name",
               .message = fmt::format("two results would both be logged as '{}'", spec.name),
               .fix = "give each metric its own name"});
       }
       output.metrics.push_back(
-          {resolve(spec, targets[i].shape(), outputs[i].shape(), &LossAccess::spec(output.loss))});
+          resolve(spec, targets[i].shape(), outputs[i].shape(), &LossAccess::spec(output.loss)));
     }
   }
 }
@@ -83,48 +118,33 @@ void Objective::check(const Tensors& outputs, const Tensors& targets, std::strin
     const LossSpec& loss = LossAccess::spec(outputs_[i].loss);
     check_loss(c, loss, findings);
     const bool loss_fits = shapes_suit(loss.targets, c.target_shape(), c.prediction_shape());
-    for (const auto& [metric, mean] : outputs_[i].metrics) {
+    for (const MetricSpec& metric : outputs_[i].metrics) {
       if (loss_fits) check_target_shape(c, metric.targets, metric.name, findings);
       check_accuracy(c, metric, loss, findings);
     }
   }
 }
 
-Tensor Objective::measure(const Batch& batch, const Tensors& predictions) {
-  check_counts(predictions, batch.y);
-  const auto rows = static_cast<double>(batch.x[0].shape()[0]);
+Results Objective::measure(const Batch& shard, const Tensors& predictions,
+                           const Context& ctx) const {
+  check_counts(predictions, shard.y);
+  Results results;
+  results.entry("loss");  // So that it is logged first.
   Tensor total = penalties_of(model_);
+  if (total.defined()) total = scale_regularization_loss(total, ctx);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    Output& output = outputs_[i];
-    Tensor loss = output.loss(batch.y[i], predictions[i], batch.sample_weight);
-    if (outputs_.size() > 1) output.mean.add_mean(loss, rows);
+    const Output& output = outputs_[i];
+    const std::string prefix = outputs_.size() > 1 ? output.name + "_" : "";
+    Tensor loss = share_of(output.loss, shard.y[i], predictions[i], shard, ctx);
+    if (outputs_.size() > 1) results.entry(prefix + "loss") = loss;
     if (output.weight != 1) loss *= output.weight;
     total = total.defined() ? total + loss : loss;
-    for (auto& [metric, mean] : output.metrics) {
-      mean.add(scores_of(metric, batch.y[i], predictions[i]));
+    for (const MetricSpec& metric : output.metrics) {
+      results.entry(prefix + metric.name) = scores_of(metric, shard.y[i], predictions[i]);
     }
   }
-  loss_.add_mean(total, rows);
-  return total;
-}
-
-Logs Objective::logs() {
-  Logs logs;
-  logs.entry("loss") = loss_.value();
-  for (Output& output : outputs_) {
-    const std::string prefix = outputs_.size() > 1 ? output.name + "_" : "";
-    if (outputs_.size() > 1) logs.entry(prefix + "loss") = output.mean.value();
-    for (auto& [metric, mean] : output.metrics) logs.entry(prefix + metric.name) = mean.value();
-  }
-  return logs;
-}
-
-void Objective::reset() {
-  loss_ = {};
-  for (Output& output : outputs_) {
-    output.mean = {};
-    for (Scored& scored : output.metrics) scored.mean = {};
-  }
+  results.entry("loss") = total;
+  return results;
 }
 
 }  // namespace candor::detail

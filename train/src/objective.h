@@ -3,16 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "candor/history.h"
 #include "candor/model.h"
 #include "checks/checks.h"
 #include "compiled.h"
-#include "running_mean.h"
 #include "specs.h"
 
 namespace candor::detail {
 
-/// A compiled model's losses and metrics, matched to its outputs, with their running means.
+/// Fails if there is none.
+void require_loss(const CompileOptions& options);
+
+/// A compiled model's losses and metrics, matched to its outputs.
 class Objective {
  public:
   /// `outputs` and `targets` are any one batch's. Fails if their numbers do not fit what was
@@ -24,34 +25,21 @@ class Objective {
   void check(const Tensors& outputs, const Tensors& targets, std::string_view targets_name,
              Findings& findings) const;
 
-  /// Runs the model on a batch, adds the result to the means, and returns the loss to minimize.
-  Tensor measure(const Batch& batch, const Context& ctx) {
-    return measure(batch, model_(batch.x, ctx));
-  }
-  Tensor measure(const Batch& batch, const Tensors& predictions);
-
-  Logs logs();
-  void reset();
+  /// See Model::measure.
+  Results measure(const Batch& shard, const Tensors& predictions, const Context& ctx) const;
 
  private:
-  struct Scored {
-    MetricSpec metric;
-    RunningMean mean{};
-  };
-
   struct Output {
     std::string name;
     Loss loss;
     double weight;
-    RunningMean mean{};
-    std::vector<Scored> metrics{};
+    std::vector<MetricSpec> metrics{};
   };
 
   void check_counts(const Tensors& outputs, const Tensors& targets) const;
 
   Model model_;
   std::vector<Output> outputs_;
-  RunningMean loss_;
 };
 
 }  // namespace candor::detail

@@ -42,9 +42,9 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-Progress::Style Progress::style_for(int verbose) {
+Progress::Style Progress::style_for(int verbose, bool is_chief) {
   if (verbose < 0 || verbose > 2) reject_argument("verbose", "0, 1 or 2", verbose);
-  if (verbose == 0) return Style::silent;
+  if (verbose == 0 || !is_chief) return Style::silent;
   return verbose == 1 && isatty(STDOUT_FILENO) == 1 ? Style::bar : Style::line;
 }
 

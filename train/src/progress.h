@@ -15,8 +15,8 @@ class Progress {
  public:
   enum class Style { silent, line, bar };
 
-  /// For FitOptions::verbose and std::cout.
-  static Style style_for(int verbose);
+  /// For FitOptions::verbose and std::cout. Only the chief prints.
+  static Style style_for(int verbose, bool is_chief);
 
   Progress(std::ostream& stream, Style style, std::string title, std::int64_t steps);
   Progress(const Progress&) = delete;

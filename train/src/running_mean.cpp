@@ -3,11 +3,24 @@
 #include <utility>
 
 #include "candor/ops.h"
+#include "diagnostics/report.h"
 #include "ops/internal.h"
-#include "targets.h"
+#include "replica/replica.h"
+#include "step.h"
 #include "tensor_data.h"
 
 namespace candor::detail {
+
+RunningMean::RunningMean(std::string name)
+    : tally_(std::make_shared<Tally>(Tally{std::move(name)})) {
+  if (mirror_ != nullptr) mirror_->add(tally_);
+}
+
+void RunningMean::Sums::add_to(std::array<double, 2>& tally) const {
+  if (weight.defined()) materialize(Tensors{total, weight});
+  tally[0] += total.item<double>() * scale;
+  tally[1] += weight.defined() ? weight.item<double>() : count;
+}
 
 void RunningMean::add(const Tensor& values, const Tensor& sample_weight) {
   const Tensor weight =
@@ -16,29 +29,52 @@ void RunningMean::add(const Tensor& values, const Tensor& sample_weight) {
         static_cast<double>(values.shape().elements())});
 }
 
-void RunningMean::add_mean(const Tensor& mean, double count) { push({mean, count, {}, count}); }
+void RunningMean::add_total(const Tensor& total, double scale, double count) {
+  push({total, scale, {}, count});
+}
 
-void RunningMean::push(Batch batch) {
-  // In a loop that ends no steps, this is what keeps the graphs from piling up.
-  constexpr std::size_t most_waiting = 4;
-  if (!waiting_.empty() &&
-      (waiting_.size() == most_waiting || is_computed(waiting_.back().total))) {
-    settle();
+void RunningMean::push(Sums sums) {
+  if (current_replica == nullptr) {
+    // In a loop that ends no steps, this is what keeps the graphs from piling up.
+    constexpr std::size_t most_waiting = 4;
+    if (!waiting_.empty() &&
+        (waiting_.size() == most_waiting || is_computed(waiting_.back().total))) {
+      settle();
+    }
+    waiting_.push_back(std::move(sums));
+    return;
   }
-  waiting_.push_back(std::move(batch));
+  const Mirror* running = current_replica->mirror;
+  if (running != nullptr && running != mirror_.get()) {
+    fail(outside_scope(fmt::format("the metric '{}'", tally_->name), {}, mirror_.get(), *running));
+  }
+  sums.replica = current_replica->id;
+  auto staged = std::make_shared<const Sums>(std::move(sums));
+  std::erase_if(staged_, [](const auto& entry) { return entry.expired(); });
+  staged_.push_back(staged);
+  const bool others_add_too = running != nullptr && running->spans_processes();
+  Step::current().on_commit(this, [staged, tally = tally_, others_add_too] {
+    staged->add_to(others_add_too ? tally->fresh : tally->shared);
+  });
 }
 
 void RunningMean::settle() {
-  for (const Batch& batch : std::exchange(waiting_, {})) {
-    if (batch.weight.defined()) materialize(Tensors{batch.total, batch.weight});
-    total_ += batch.total.item<double>() * batch.scale;
-    weight_ += batch.weight.defined() ? batch.weight.item<double>() : batch.count;
-  }
+  for (const Sums& sums : std::exchange(waiting_, {})) sums.add_to(tally_->shared);
 }
 
 double RunningMean::value() {
   settle();
-  return weight_ == 0 ? 0 : total_ / weight_;
+  std::array<double, 2> sums = tally_->shared;
+  for (const std::weak_ptr<const Sums>& entry : std::vector(staged_)) {
+    const std::shared_ptr<const Sums> staged = entry.lock();
+    if (staged != nullptr && staged->replica == Context().replica_id()) staged->add_to(sums);
+  }
+  return sums[1] == 0 ? 0 : sums[0] / sums[1];
+}
+
+void RunningMean::reset() {
+  waiting_.clear();
+  tally_->shared = {};
 }
 
 }  // namespace candor::detail

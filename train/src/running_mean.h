@@ -1,37 +1,48 @@
 #pragma once
 
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "candor/tensor.h"
+#include "replica/mirror.h"
 
 namespace candor::detail {
 
-/// A weighted mean over batches, kept in float64. A batch's sums wait for their step to compute
-/// them, so that adding one does not run the model a second time.
+/// A weighted mean over batches and replicas, kept in float64. A batch's sums wait for their step
+/// to compute them, so that adding one does not run the model a second time.
 class RunningMean {
  public:
+  /// It belongs to the thread's scope.
+  explicit RunningMean(std::string name);
+
   /// Adds each of `values`, weighted by `sample_weight` if that is defined.
   void add(const Tensor& values, const Tensor& sample_weight = {});
-  /// Adds a scalar that is the mean of `count` values.
-  void add_mean(const Tensor& mean, double count);
+  /// Adds the scalar `total` times `scale` to the sum, and `count` to the sum of the weights.
+  void add_total(const Tensor& total, double scale, double count);
 
-  /// 0 if nothing has been added.
+  /// 0 if nothing has been added. Inside run, it leaves out what other replicas add in this step.
   double value();
+  void reset();
 
  private:
-  struct Batch {
+  struct Sums {
     Tensor total;
     double scale;
     Tensor weight;  ///< Undefined if `count` is the weight.
     double count;
+    int replica = 0;
+
+    void add_to(std::array<double, 2>& tally) const;
   };
 
-  void push(Batch batch);
+  void push(Sums sums);
   void settle();
 
-  std::vector<Batch> waiting_;
-  double total_ = 0;
-  double weight_ = 0;
+  std::shared_ptr<Mirror> mirror_ = current_mirror();
+  std::shared_ptr<Tally> tally_;
+  std::vector<Sums> waiting_;                      ///< From outside run.
+  std::vector<std::weak_ptr<const Sums>> staged_;  ///< From inside it. Their steps own them.
 };
 
 }  // namespace candor::detail

@@ -41,7 +41,10 @@ Row row_of(LayerState& layer) {
 
 }  // namespace
 
-void Model::summary(Location where) const { summary(std::cout, where); }
+void Model::summary(Location where) const {
+  std::ostream nowhere(nullptr);
+  summary(strategy().is_chief() ? std::cout : nowhere, where);
+}
 
 void Model::summary(std::ostream& stream, Location where) const {
   const EntryScope scope("summary", where);

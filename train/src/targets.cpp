@@ -1,7 +1,5 @@
 #include "targets.h"
 
-#include <algorithm>
-
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "ops/internal.h"
@@ -43,21 +41,6 @@ Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_tr
   const Shape common =
       lacks_last_axis && kind != Targets::distributions ? shape.inserted(-1, 1) : shape;
   return function(reshape(to_float(y_true), common), reshape(to_float(y_pred), common));
-}
-
-Tensor weighted(const Tensor& values, const Tensor& sample_weight) {
-  if (!sample_weight.defined()) return values;
-  Shape shape = sample_weight.shape();
-  if (shape.rank() > values.rank()) shape = without_last_one(shape);
-  if (shape.rank() > values.rank() ||
-      !std::equal(shape.begin(), shape.end(), values.shape().begin())) {
-    fail({.code = "shape-mismatch",
-          .message = fmt::format("sample_weight is {}, but the values that it weighs are {}",
-                                 sample_weight.shape(), values.shape()),
-          .fix = "give one weight for each example, and have a loss return one value for each"});
-  }
-  while (shape.rank() < values.rank()) shape = shape.inserted(-1, 1);
-  return values * reshape(sample_weight, shape);
 }
 
 }  // namespace candor::detail

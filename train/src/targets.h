@@ -27,7 +27,4 @@ bool shapes_suit(Targets kind, const Shape& targets, const Shape& predictions);
 Tensor call_aligned(const PerExample& function, Targets kind, const Tensor& y_true,
                     const Tensor& y_pred);
 
-/// `values` times `sample_weight`, which may be undefined, or leave out trailing axes.
-Tensor weighted(const Tensor& values, const Tensor& sample_weight);
-
 }  // namespace candor::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "candor/location.h"
 
@@ -24,6 +25,14 @@ class Context {
 
   /// An error in a layer that was called with no Context.
   bool training(Location where = Location::current()) const;
+
+  // Inside Strategy::run, every Context speaks for the replica that is running.
+
+  /// From 0, over all workers.
+  int replica_id() const;
+  int num_replicas() const;
+  /// The rows of all replicas together; nothing unless run was given a distributed batch.
+  std::optional<std::int64_t> global_batch_size() const;
 
  private:
   friend struct detail::ContextAccess;

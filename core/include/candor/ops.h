@@ -5,6 +5,7 @@
 
 #include "candor/ops/activations.h"
 #include "candor/ops/array.h"
+#include "candor/ops/collective.h"
 #include "candor/ops/elementwise.h"
 #include "candor/ops/nn.h"
 #include "candor/ops/reduce.h"

@@ -6,13 +6,15 @@
 #include "candor/tensor.h"
 
 // Randomness is counter-based (Philox 4x32-10): an element's value depends only on the seed, the
-// number of draws before this one, and the element's index; never on threads.
+// number of draws before this one, and the element's index; never on threads. On a replica,
+// that is its index in the global batch.
 
 namespace candor {
 
 /// Restarts every random stream: initial weights, dropout, shuffling and augmentation.
-/// Until it is called, the seed is 0.
-void set_seed(std::uint64_t seed);
+/// Until it is called, the seed is 0. On one of several replicas, it seeds only that replica's
+/// draws, until its step ends.
+void set_seed(std::uint64_t seed, Location where = Location::current());
 
 /// A draw with a seed of its own gives the same values every time.
 using Seed = std::optional<std::uint64_t>;

@@ -12,9 +12,20 @@ struct VariableState;
 struct VariableAccess;
 }  // namespace detail
 
+/// When the copies of a variable that was made in a mirrored strategy's scope are brought together.
+enum class Synchronization {
+  on_write,  ///< The replicas' assignments are combined, so the copies stay equal. For weights.
+  on_read,   ///< Each replica has a value of its own, and a read outside run combines them.
+};
+
+/// How they are combined. With none, only an optimizer can change the variable inside run.
+enum class Aggregation { none, sum, mean, only_first_replica };
+
 struct VariableOptions {
   bool trainable = true;
   std::string name = "variable";
+  Synchronization synchronization = Synchronization::on_write;
+  Aggregation aggregation = Aggregation::none;
 };
 
 /// The one mutable thing. Copies are handles to the same variable.
@@ -39,12 +50,13 @@ class Variable {
   /// The name under its layers, as in "block_1/conv2d/kernel".
   std::string path() const;
 
-  /// False if it was made so, or has been frozen. Only float32 variables can be trainable.
+  /// False if it was made so, or has been frozen. Only float32 variables that are synchronized on
+  /// write can be trainable.
   bool trainable() const;
   void set_trainable(bool trainable) const;
 
-  /// Inside a layer's call, an assignment belongs to the step: later reads see it, and it is undone
-  /// if the step fails. Anywhere else it takes effect at once.
+  /// Inside a layer's call or Strategy::run, an assignment belongs to the step: later reads see it,
+  /// and it is undone if the step fails. Anywhere else it takes effect at once.
   void assign(const Tensor& value, Location where = Location::current()) const;
   void assign_add(const Tensor& delta, Location where = Location::current()) const;
 

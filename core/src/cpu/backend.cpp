@@ -109,7 +109,9 @@ class CpuBackend final : public Backend {
     }
     switch (instruction.op) {
       case Op::map:
-      case Op::update: return make_elementwise(instruction);
+      case Op::update:
+        return instruction.slice.count > 1 ? make_sliced_update(instruction)
+                                           : make_elementwise(instruction);
       case Op::all_finite: return make_all_finite(instruction);
       case Op::iota: return make_iota(instruction);
       case Op::random: return make_random(instruction);
@@ -133,6 +135,9 @@ class CpuBackend final : public Backend {
       case Op::batch_norm: return make_batch_norm(instruction);
       case Op::batch_norm_sums: return make_batch_norm_sums(instruction);
       case Op::batch_norm_grad: return make_batch_norm_grad(instruction);
+      case Op::send: return make_send(instruction);
+      case Op::await: return make_await(instruction);
+      case Op::receive: return make_receive(instruction);
       case Op::leaf:
       case Op::view: break;
     }

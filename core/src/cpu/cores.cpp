@@ -1,8 +1,11 @@
 #include "cpu/cores.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <tuple>
 
 namespace candor::detail::cpu {
 namespace {
@@ -18,6 +21,13 @@ std::optional<int> quota_of(const std::filesystem::path& group) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min(std::ceil(quota / period), 1e6));
+}
+
+int topology_number(int processor, const char* name) {
+  int number = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu" + std::to_string(processor) + "/topology/" + name) >>
+      number;
+  return number;
 }
 
 }  // namespace
@@ -39,6 +49,29 @@ std::optional<int> cgroup_cores(const std::filesystem::path& membership,
     for (const auto& level : std::filesystem::path(path).relative_path()) consider(group /= level);
   }
   return tightest;
+}
+
+std::vector<int> allowed_processors() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {};
+  std::vector<std::tuple<int, int, int>> places;
+  for (int i = 0; i < CPU_SETSIZE; ++i) {
+    if (CPU_ISSET(i, &mask) == 0) continue;
+    places.emplace_back(topology_number(i, "physical_package_id"), topology_number(i, "core_id"),
+                        i);
+  }
+  std::ranges::sort(places);
+  std::vector<int> processors;
+  processors.reserve(places.size());
+  for (const auto& [socket, core, processor] : places) processors.push_back(processor);
+  return processors;
+}
+
+void pin_to(std::span<const int> processors) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int processor : processors) CPU_SET(processor, &mask);
+  sched_setaffinity(0, sizeof mask, &mask);  // If it is refused, only speed suffers.
 }
 
 }  // namespace candor::detail::cpu

@@ -2,6 +2,9 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace candor::detail::cpu {
 
@@ -11,4 +14,18 @@ namespace candor::detail::cpu {
 std::optional<int> cgroup_cores(const std::filesystem::path& membership,
                                 const std::filesystem::path& root);
 
+/// The processors in the calling thread's affinity mask, with those that share a core, and then a
+/// socket, next to each other.
+std::vector<int> allowed_processors();
+
+/// Keeps the calling thread, and those that it starts, on these processors.
+void pin_to(std::span<const int> processors);
+
 }  // namespace candor::detail::cpu
+
+namespace candor::detail {
+
+/// As in "cpu:0, cpu:1 (2 threads each, avx2, oneDNN 3.13.4)".
+std::string describe_cpus(std::string_view names, int threads);
+
+}  // namespace candor::detail

@@ -6,7 +6,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/parallel.h"
-#include "random/philox.h"
+#include "random/stream.h"
 
 // Kernels that make values from nothing but their positions.
 
@@ -58,14 +58,16 @@ Kernel make_iota(const Instruction& instruction) {
 
 Kernel make_random(const Instruction& instruction) {
   const std::int64_t count = instruction.outputs[0].elements();
-  const Partition groups(divide_up(count, 4), 32);
+  const Partition groups(divide_up(count, 4) + 1, 32);  // The first may begin before the tensor.
   return {[=, distribution = instruction.get<Distribution>()](const Operands& io) {
-    RandomKey key{};
-    std::memcpy(&key, io.inputs[0], sizeof key);
+    DrawInput input{};
+    std::memcpy(&input, io.inputs[0], sizeof input);
     groups.for_each([&](std::int64_t group) {
-      const Four values = draw(distribution, key, group);
-      std::copy_n(values.begin(), std::min<std::int64_t>(4, count - 4 * group),
-                  io.out() + 4 * group);
+      const std::int64_t start = 4 * group - input.first % 4;
+      const Four values = draw(distribution, input.key, input.first / 4 + group);
+      for (std::int64_t i = std::max<std::int64_t>(start, 0); i < std::min(start + 4, count); ++i) {
+        io.out()[i] = values[i - start];
+      }
     });
   }};
 }

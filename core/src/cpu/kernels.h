@@ -26,6 +26,10 @@ Kernel make_moments(const Instruction& instruction);
 Kernel make_batch_norm(const Instruction& instruction);
 Kernel make_batch_norm_sums(const Instruction& instruction);
 Kernel make_batch_norm_grad(const Instruction& instruction);
+Kernel make_send(const Instruction& instruction);
+Kernel make_await(const Instruction& instruction);
+Kernel make_receive(const Instruction& instruction);
+Kernel make_sliced_update(const Instruction& instruction);
 
 /// The product of the sizes of the axes from `first` up to but not including `last`.
 inline std::int64_t extent(const Shape& shape, int first, int last) {

@@ -19,6 +19,7 @@ class Partition {
     parts_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, omp_get_max_threads()));
   }
 
+  std::int64_t count() const { return count_; }
   int parts() const { return parts_; }
 
   /// Calls `body(part, begin, end)` for each part. It must not throw.

@@ -19,7 +19,7 @@ enum class Op : std::uint8_t {
   view,                ///< Its first input's bytes, perhaps in another shape. Never a kernel.
   map,                 ///< Function of (operands...), broadcast.
   iota,                ///< 0, 1, 2, ...
-  random,              ///< Distribution of (key).
+  random,              ///< Distribution of (DrawInput).
   strided_read,        ///< Strides of (x): slice, transpose and broadcast.
   strided_write,       ///< Strides of (x) into zeros: pad, and the gradient of a slice.
   concat,              ///< Axis of (parts...).
@@ -41,6 +41,9 @@ enum class Op : std::uint8_t {
   batch_norm_sums,     ///< Normalization of (dy, x, moments): beta's and gamma's gradients.
   batch_norm_grad,     ///< Normalization of (dy, x, moments, gamma, sums): x's gradient.
   all_finite,          ///< (tensors...) gives one bool.
+  send,                ///< Transfer of (parts...), laid end to end in a bucket. Gives a token.
+  await,               ///< Transfer of (token): whether the bucket's sum over replicas is finite.
+  receive,             ///< Transfer of (await's result): one part of that sum.
   update,              ///< Formula of (state..., arguments..., gate) gives each state's new value.
 };
 
@@ -81,9 +84,19 @@ struct Window {
 };
 
 struct Normalization {
-  enum class Statistics : int { given, batch };
+  enum class Statistics : int { given, batch, global_batch };
   float epsilon;
   Statistics statistics;
+};
+
+struct Transfer {
+  enum class Timing : int {
+    in_order,  ///< Sent where it was recorded, and awaited at once.
+    early,     ///< Sent as soon as its parts exist, to travel while other work goes on.
+  };
+  std::int64_t offset = 0;  ///< Of a received part, in elements.
+  Timing timing = Timing::in_order;
+  int bucket = 0;  ///< Set when a plan is made.
 };
 
 /// Element-wise arithmetic that runs in one pass over memory. Its slots number the arguments, then
@@ -101,6 +114,6 @@ using FormulaPtr = std::shared_ptr<const Formula>;
 
 /// No alternative has padding, so its bytes can stand for it in a plan's cache key.
 using Attributes = std::variant<std::monostate, Function, Distribution, Strides, Axis, Reduction,
-                                Transposes, Window, Normalization, FormulaPtr>;
+                                Transposes, Window, Normalization, Transfer, FormulaPtr>;
 
 }  // namespace candor::detail

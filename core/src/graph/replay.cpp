@@ -66,7 +66,7 @@ Tensor replay(const Node& node, std::vector<NodePtr> inputs, std::int64_t batch)
     strides->offset = scaled(strides->offset, batch);
     for (std::int64_t& step : strides->steps) step = scaled(step, batch);
   }
-  if (node.primitive == &fresh_random_primitive) inputs = nodes_of(key_tensor(next_random_key()));
+  if (node.primitive == &fresh_random_primitive) inputs = nodes_of(draw_input(shape));
   return record(*node.primitive, std::move(inputs), shape, node.dtype, std::move(attributes));
 }
 

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
+#include "ops/collective.h"
 #include "ops/internal.h"
 
 // Each direction is a reduction to two numbers a channel, and then a pass that uses them. Between
@@ -52,6 +55,26 @@ constexpr Primitive moments_primitive{Op::moments, moments_vjp};
 constexpr Primitive sums_primitive{Op::batch_norm_sums, sums_vjp};
 constexpr Primitive batch_norm_grad_primitive{Op::batch_norm_grad, batch_norm_grad_vjp};
 
+/// The mean of a `value` for each replica, weighted by the rows of its `x`.
+Tensor mean_over_replicas(const Tensor& value, const Tensor& x, std::string_view what) {
+  const std::shared_ptr<const Origin>* layer = current_site.layer;
+  const std::string user =
+      layer != nullptr && *layer != nullptr ? fmt::format("'{}'", (*layer)->path()) : "batch_norm";
+  const std::int64_t count = value.shape().elements();
+  const Tensor totals = sum_over_replicas(concat({reshape(value, {count}), ones({1})}) * rows_of(x),
+                                          {fmt::format("the {} of {}", what, user)});
+  return reshape(slice(totals, {{0, count}}) / maximum(slice(totals, {{count}}), 1.0F),
+                 value.shape());
+}
+
+/// The sums that make x's gradient hold what flows through the statistics.
+Tensor feedback_of(const Tensor& sums, const Tensor& x, Statistics statistics) {
+  if (statistics == Statistics::given) return zeros(pair_shape(x));
+  if (statistics == Statistics::batch) return sums;
+  const double rows = rows_of(x);
+  return mean_over_replicas(sums / std::max(rows, 1.0), x, "gradient") * rows;
+}
+
 void batch_norm_vjp(Backward& b) {
   const Normalization how = b.attributes<Normalization>();
   const Tensor x = b.input(0);
@@ -61,14 +84,12 @@ void batch_norm_vjp(Backward& b) {
                              DType::float32, how);
   b.give(3, [&] { return row(sums, 0); });
   b.give(2, [&] { return row(sums, 1); });
-  // With the batch's own statistics, x's gradient already holds what flows through them.
-  const bool own = how.statistics == Statistics::batch;
   b.give(0, [&] {
-    const Tensor feedback = own ? sums : zeros(pair_shape(x));
+    const Tensor feedback = feedback_of(sums, x, how.statistics);
     return record(batch_norm_grad_primitive, nodes_of(b.upstream(), x, moments, gamma, feedback),
                   x.shape(), DType::float32, how);
   });
-  if (own) return;
+  if (how.statistics != Statistics::given) return;
   b.give(1, [&] {
     const Tensor inverse = inverse_deviation(moments, how.epsilon);
     return -gamma * inverse * stack({row(sums, 0), 0.5F * inverse * row(sums, 1)});
@@ -112,6 +133,21 @@ Normalized batch_norm_training(const Tensor& x, const Tensor& gamma, const Tenso
   const Tensor moments = record(moments_primitive, nodes_of(values), pair_shape(x), DType::float32);
   return {normalize(values, moments, gamma, beta, epsilon, Statistics::batch), row(moments, 0),
           row(moments, 1)};
+}
+
+Normalized batch_norm_synchronized(const Tensor& x, const Tensor& gamma, const Tensor& beta,
+                                   const Context& ctx, double epsilon, Location where) {
+  const OpScope scope("batch_norm", where);
+  if (ctx.num_replicas() == 1) return batch_norm_training(x, gamma, beta, epsilon);
+  const Tensor values = to_float(x);
+  const Tensor own = record(moments_primitive, nodes_of(values), pair_shape(x), DType::float32);
+  // Two rounds, as a sum of squares would cancel when the mean dwarfs the deviation.
+  const Tensor mean = mean_over_replicas(row(own, 0), values, "mean");
+  const Tensor variance =
+      mean_over_replicas(row(own, 1) + square(row(own, 0) - mean), values, "variance");
+  return {
+      normalize(values, stack({mean, variance}), gamma, beta, epsilon, Statistics::global_batch),
+      mean, variance};
 }
 
 }  // namespace candor

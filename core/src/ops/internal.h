@@ -31,13 +31,16 @@ Tensor to_indices(const Tensor& indices, std::string_view role);
 /// Labels of any dtype as int32. A fraction becomes -1, which kernels report, and not some class.
 Tensor to_class_numbers(const Tensor& labels);
 
+/// `values` times `sample_weight`, which may be undefined, or leave out trailing axes.
+Tensor weighted(const Tensor& values, const Tensor& sample_weight);
+
 /// One bool: whether no element of any of the float32 `tensors` is NaN or infinite.
 Tensor all_finite(std::span<const Tensor> tensors);
 
 /// Its inputs are the value and then the tensors that its gradient function serves.
 extern const Primitive custom_gradient_primitive;
 
-/// A random draw with no seed of its own. Its input is a key from next_random_key().
+/// A random draw with no seed of its own. Its input is a draw_input().
 extern const Primitive fresh_random_primitive;
 
 }  // namespace candor::detail

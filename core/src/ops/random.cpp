@@ -17,11 +17,8 @@ constexpr Primitive seeded_random{Op::random};
 
 Tensor draw(Distribution distribution, const Shape& shape, Seed seed) {
   check_sizes(shape);
-  // No stream gets this far, so a draw with its own seed never repeats one of set_seed's.
-  constexpr std::uint64_t seeded_draw = std::uint64_t{1} << 63;
-  const Tensor key = key_tensor(seed ? RandomKey{*seed, seeded_draw} : next_random_key());
-  return record(seed ? seeded_random : fresh_random_primitive, nodes_of(key), shape, DType::float32,
-                distribution);
+  return record(seed ? seeded_random : fresh_random_primitive, nodes_of(draw_input(shape, seed)),
+                shape, DType::float32, distribution);
 }
 
 Tensor draw_normal(Distribution distribution, const Shape& shape, const NormalOptions& options) {

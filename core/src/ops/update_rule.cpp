@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "graph/walk.h"
-#include "plan/evaluate.h"
-#include "step.h"
 
 namespace candor::detail {
 namespace {
@@ -52,23 +50,15 @@ UpdateRule::UpdateRule(std::size_t states, std::size_t arguments, Definition def
   formula_ = std::make_shared<const Formula>(std::move(formula));
 }
 
-void UpdateRule::stage(std::vector<Variable> state, std::span<const Tensor> arguments,
-                       const Tensor& gate) const {
-  if (!optimizing()) {
-    const Tensors results = definition_(std::vector<Tensor>(state.begin(), state.end()),
-                                        std::vector<Tensor>(arguments.begin(), arguments.end()));
-    for (std::size_t i = 0; i < state.size(); ++i) Step::current().stage(state[i], results[i]);
-    return;
-  }
-  std::vector<NodePtr> inputs;
+Tensor UpdateRule::fused(std::vector<NodePtr> state, std::span<const Tensor> arguments,
+                         const Tensor& gate) const {
+  const Shape shape = state.front()->shape;
+  std::vector<NodePtr> inputs = std::move(state);
   inputs.reserve(formula_->arguments + 1);
-  for (const Variable& variable : state) inputs.push_back(node_of(variable.value()));
   for (const Tensor& argument : arguments) inputs.push_back(node_of(argument));
   inputs.insert(inputs.end(), constants_.begin(), constants_.end());
   inputs.push_back(node_of(gate));
-  const Tensor node =
-      record(update, std::move(inputs), state.front().shape(), DType::float32, formula_);
-  Step::current().stage_update(std::move(state), node);
+  return record(update, std::move(inputs), shape, DType::float32, formula_);
 }
 
 }  // namespace candor::detail

@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "candor/variable.h"
 #include "graph/node.h"
 
 namespace candor::detail {
@@ -17,10 +16,15 @@ class UpdateRule {
 
   UpdateRule(std::size_t states, std::size_t arguments, Definition definition);
 
-  /// Adds a use to the thread's step. Each argument is float32, and is a scalar or has the state's
-  /// shape. Nothing is written unless the bool `gate` holds.
-  void stage(std::vector<Variable> state, std::span<const Tensor> arguments,
-             const Tensor& gate) const;
+  // Each argument is float32, and is a scalar or has the state's shape.
+
+  /// An Op::update node, which writes nothing unless the bool `gate` holds.
+  Tensor fused(std::vector<NodePtr> state, std::span<const Tensor> arguments,
+               const Tensor& gate) const;
+  /// The same results, from ordinary ops.
+  Tensors unfused(const Tensors& state, const Tensors& arguments) const {
+    return definition_(state, arguments);
+  }
 
  private:
   Definition definition_;

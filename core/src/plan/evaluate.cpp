@@ -7,7 +7,9 @@
 
 #include "candor/device.h"
 #include "diagnostics/report.h"
+#include "ops/collective.h"
 #include "plan/plan_cache.h"
+#include "replica/replica.h"
 
 namespace candor::detail {
 namespace {
@@ -42,6 +44,62 @@ std::size_t inputs_to_compute(const Node& node) {
   return node.op() == Op::view ? 1 : node.inputs.size();
 }
 
+Walk walk_forward(std::span<const NodePtr> roots) {
+  const std::scoped_lock lock(graph_mutex());
+  return {roots, inputs_to_compute};
+}
+
+bool is_pending_send(const Walk& walk, int index) {
+  return walk[index]->op() == Op::send && !is_input(walk, index);
+}
+
+const Node* first_collective(const Walk& walk) {
+  for (int i = 0; i < walk.size(); ++i) {
+    if (is_pending_send(walk, i)) return walk[i].get();
+  }
+  return nullptr;
+}
+
+const Purpose& purpose_of(const Node& send) {
+  return *static_cast<const Purpose*>(send.payload.get());
+}
+
+void claim_collectives(const Walk& walk, std::vector<Claim>& claims) {
+  for (int i = 0; i < walk.size(); ++i) {
+    if (!is_pending_send(walk, i)) continue;
+    const Node& first = *walk[walk.inputs(i).front()];
+    std::int64_t elements = 0;
+    for (const int part : walk.inputs(i)) elements += walk[part]->shape.elements();
+    const Purpose& purpose = purpose_of(*walk[i]);
+    claims.push_back({Claim::Topic::collectives,
+                      fmt::format("joins {}, with {} {}", purpose.text, first.dtype,
+                                  walk.inputs(i).size() == 1 ? first.shape : Shape{elements}),
+                      "at " + describe(walk[i]->where), purpose.identity});
+  }
+}
+
+std::vector<BufferPtr> run_walk(const Walk& walk, std::span<const char> overwritable, Peers* peers,
+                                std::vector<Claim> claims) {
+  std::vector<const BufferPtr*> inputs;  // A node's value, once set, never changes.
+  inputs.reserve(walk.size());
+  for (int i = 0; i < walk.size(); ++i) {
+    if (is_input(walk, i)) inputs.push_back(&walk[i]->value);
+  }
+  try {
+    const Slice slice = peers != nullptr ? current_replica->local : Slice();
+    Plan& plan = executor().plans.find(walk, num_threads(), optimizing(), slice);
+    if (peers != nullptr) {
+      claim_collectives(walk, claims);
+      peers->agree(std::move(claims), plan.program().buckets);
+    }
+    return plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()), peers);
+  } catch (LocatedFault& fault) {
+    const Node& node = *walk[fault.source];
+    const SiteScope site({.where = node.where, .op = node.op_name, .layer = &node.layer});
+    fail(std::move(fault.diagnostic));
+  }
+}
+
 }  // namespace
 
 bool optimizing() { return optimize_switch().load(std::memory_order_relaxed); }
@@ -51,23 +109,33 @@ const PlanCache& plans_of_this_thread() { return executor().plans; }
 
 std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
                                 std::span<const char> overwritable) {
-  std::unique_lock lock(graph_mutex());
-  const Walk walk(roots, inputs_to_compute);
-  lock.unlock();
+  const Walk walk = walk_forward(roots);
+  const Node* collective = first_collective(walk);
+  if (collective == nullptr) return run_walk(walk, overwritable, nullptr, {});
 
-  std::vector<const BufferPtr*> inputs;  // A node's value, once set, never changes.
-  inputs.reserve(walk.size());
-  for (int i = 0; i < walk.size(); ++i) {
-    if (is_input(walk, i)) inputs.push_back(&walk[i]->value);
+  const std::string needed =
+      fmt::format("{} ({})", purpose_of(*collective).text, describe(collective->where));
+  const Replica* replica = mirrored_replica();
+  if (replica == nullptr) {
+    fail({.code = "outside-run",
+          .message =
+              fmt::format("this tensor needs {}, which only the replicas can compute", needed),
+          .fix = "return it from strategy.run; a tensor from a run that failed has no value"});
   }
-  try {
-    Plan& plan = executor().plans.find(walk, num_threads(), optimizing());
-    return plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()));
-  } catch (LocatedFault& fault) {
-    const Node& node = *walk[fault.source];
-    const SiteScope site({.where = node.where, .op = node.op_name, .layer = &node.layer});
-    fail(std::move(fault.diagnostic));
-  }
+  std::vector<BufferPtr> values;
+  replica->peers->meet([&] {
+    values =
+        run_walk(walk, overwritable, replica->peers,
+                 {{Claim::Topic::action, "waits for the others to read a value",
+                   fmt::format("at {}, which needs {}", describe(current_site.where), needed)}});
+  });
+  return values;
+}
+
+std::vector<BufferPtr> evaluate_jointly(std::span<const NodePtr> roots,
+                                        std::span<const char> overwritable, Peers& peers,
+                                        std::vector<Claim> claims) {
+  return run_walk(walk_forward(roots), overwritable, &peers, std::move(claims));
 }
 
 }  // namespace candor::detail

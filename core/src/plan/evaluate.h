@@ -4,15 +4,22 @@
 #include <vector>
 
 #include "graph/node.h"
+#include "replica/peers.h"
 
 namespace candor::detail {
 
 class PlanCache;
 
 /// Computes the roots, on this thread's plans and arena, and changes no node. Returns a buffer for
-/// each root, or for each result of an update. For `overwritable`, see Plan::run.
+/// each root, or for each result of an update. For `overwritable`, see Plan::run. If that takes a
+/// collective, it meets the other replicas.
 std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
                                 std::span<const char> overwritable = {});
+
+/// The same inside Peers::meet. The replicas first compare their `claims` and their collectives.
+std::vector<BufferPtr> evaluate_jointly(std::span<const NodePtr> roots,
+                                        std::span<const char> overwritable, Peers& peers,
+                                        std::vector<Claim> claims);
 
 /// Whether graphs are fused: true unless CANDOR_OPTIMIZE is 0.
 bool optimizing();

@@ -10,4 +10,7 @@ void fuse_neighbours(Program& program);
 /// Merges chains of Op::map into one Formula each, so that what lies between never reaches memory.
 void fuse_elementwise(Program& program);
 
+/// Numbers the buckets, moves early sends up, and leaves the replica its `slice` of each update.
+void schedule_collectives(Program& program, Slice slice);
+
 }  // namespace candor::detail

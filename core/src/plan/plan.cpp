@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replica/peers.h"
+
 namespace candor::detail {
 
 Plan::Plan(Program program, const Backend& backend, int threads)
@@ -18,6 +20,8 @@ Plan::Plan(Program program, const Backend& backend, int threads)
       }
     }
   });
+  const std::vector<Instruction>& code = program_.instructions;
+  first_update_ = std::ranges::find(code, Op::update, &Instruction::op) - code.begin();
   layout_ = lay_out_arena(program_, kernels_);
   for (const Instruction& instruction : program_.instructions) {
     for (const Value& input : instruction.inputs) operand_storages_.push_back(input.storage);
@@ -61,7 +65,8 @@ void Plan::plan_outputs() {
 }
 
 std::vector<BufferPtr> Plan::run(std::span<const BufferPtr* const> inputs,
-                                 std::span<const char> overwritable, std::byte* arena) {
+                                 std::span<const char> overwritable, std::byte* arena,
+                                 Peers* peers) {
   for (std::size_t storage = 0; storage < addresses_.size(); ++storage) {
     const std::size_t offset = layout_.offsets[storage];
     if (offset != ArenaLayout::outside) addresses_[storage] = arena + offset;
@@ -85,16 +90,20 @@ std::vector<BufferPtr> Plan::run(std::span<const BufferPtr* const> inputs,
   }
   std::ranges::transform(operand_storages_, operands_.begin(),
                          [&](int storage) { return addresses_[storage]; });
-  if (!kernels_.empty()) backend_.activate(threads_, [this, arena] { launch(arena); });
+  if (!kernels_.empty()) backend_.activate(threads_, [&] { launch(arena, peers); });
+  if (peers != nullptr && first_update_ == kernels_.size()) peers->vote();
   return results;
 }
 
-void Plan::launch(std::byte* arena) {
+void Plan::launch(std::byte* arena, Peers* peers) {
   void* const* next = operands_.data();
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     const Instruction& instruction = program_.instructions[i];
-    const Operands operands{next, next + instruction.inputs.size(), arena + layout_.scratch[i]};
+    const Operands operands{next, next + instruction.inputs.size(), arena + layout_.scratch[i],
+                            peers};
     next = operands.outputs + instruction.outputs.size();
+    if (peers != nullptr) peers->poll();
+    if (peers != nullptr && i == first_update_) peers->vote();
     try {
       kernels_[i].run(operands);
     } catch (Fault& fault) {

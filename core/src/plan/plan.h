@@ -26,9 +26,10 @@ class Plan {
   std::size_t arena_bytes() const { return layout_.bytes; }
 
   /// Returns a buffer for each of the program's outputs. `overwritable` has an entry for each state
-  /// of each update, in order: whether its new value may replace the old one in its buffer.
+  /// of each update, in order: whether its new value may replace the old one in its buffer. With
+  /// `peers`, no update runs unless every replica has got that far.
   std::vector<BufferPtr> run(std::span<const BufferPtr* const> inputs,
-                             std::span<const char> overwritable, std::byte* arena);
+                             std::span<const char> overwritable, std::byte* arena, Peers* peers);
 
  private:
   static constexpr int none = -1;
@@ -44,12 +45,13 @@ class Plan {
   };
 
   void plan_outputs();
-  void launch(std::byte* arena);
+  void launch(std::byte* arena, Peers* peers);
 
   Program program_;
   const Backend& backend_;
   int threads_;
   std::vector<Kernel> kernels_;
+  std::size_t first_update_ = 0;  ///< The updates are the last instructions.
   ArenaLayout layout_;
   std::vector<Output> outputs_;
   std::vector<int> operand_storages_;  ///< Each instruction's inputs and then its outputs.

@@ -54,10 +54,11 @@ void write_structure(const Walk& walk, KeyWriter& writer) {
 
 }  // namespace
 
-Plan& PlanCache::find(const Walk& walk, int threads, bool optimize) {
+Plan& PlanCache::find(const Walk& walk, int threads, bool optimize, Slice slice) {
   KeyWriter writer(key_space_);
   writer.put(threads);
   writer.put(optimize);
+  writer.put(slice);
   write_structure(walk, writer);
   if (!entries_.empty() && entries_.front().key == writer.key()) return entries_.front().plan;
   if (const auto found = index_.find(writer.key()); found != index_.end()) {
@@ -71,6 +72,7 @@ Plan& PlanCache::find(const Walk& walk, int threads, bool optimize) {
     fuse_neighbours(program);
     fuse_elementwise(program);
   }
+  schedule_collectives(program, slice);
   entries_.push_front(
       {std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});
   index_.emplace(entries_.front().key, entries_.begin());

@@ -17,7 +17,7 @@ class PlanCache {
   static constexpr std::size_t capacity = 64;
 
   /// The plan for `walk`, made now if need be.
-  Plan& find(const Walk& walk, int threads, bool optimize);
+  Plan& find(const Walk& walk, int threads, bool optimize, Slice slice);
 
   std::size_t size() const { return entries_.size(); }
   std::uint64_t misses() const { return misses_; }

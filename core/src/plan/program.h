@@ -6,6 +6,7 @@
 
 #include "graph/op.h"
 #include "graph/walk.h"
+#include "replica/slice.h"
 
 namespace candor::detail {
 
@@ -37,11 +38,19 @@ struct Instruction {
   std::vector<Value> outputs;
   int source;  ///< The node of the walk that is named if this fails.
   Fused fused{};
+  Slice slice{};  ///< For an update or a receive, the part of each output that it writes.
 
   template <class T>
   const T& get() const {
     return std::get<T>(attributes);
   }
+};
+
+/// A flat array that is summed over the replicas.
+struct Bucket {
+  std::int64_t elements;
+  DType dtype;  ///< float32 or int32.
+  Transfer::Timing timing;
 };
 
 /// A graph's structure without its data: what passes rewrite and back ends compile.
@@ -50,6 +59,7 @@ struct Program {
   std::vector<int> inputs;   ///< The storage of each node that has a value, in the walk's order.
   std::vector<int> outputs;  ///< The storage of each root, and of each result of an update.
   std::vector<Instruction> instructions;
+  std::vector<Bucket> buckets;  ///< In the order in which they are awaited.
 };
 
 /// Whether the walk stopped at this node because it has a value.

@@ -1,11 +1,14 @@
 #include "random/stream.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <mutex>
 #include <utility>
 
 #include "candor/random.h"
+#include "graph/node.h"
+#include "replica/replica.h"
 
 namespace candor {
 namespace {
@@ -15,20 +18,61 @@ constinit detail::RandomKey global_stream{0, 0};
 constinit std::atomic<std::uint64_t> global_era = 0;
 constinit thread_local detail::RandomKey* scoped_stream = nullptr;
 
+/// Null unless the thread draws for one of several replicas.
+detail::ReplicaDraws* replica_draws() {
+  const bool shared = scoped_stream == nullptr && detail::replica_count() > 1;
+  return shared ? detail::current_replica->draws : nullptr;
+}
+
+detail::RandomKey advance_stream(detail::RandomKey& stream) { return {stream.seed, stream.draw++}; }
+
+detail::RandomKey advance_global_stream() {
+  const std::scoped_lock lock(global_mutex);
+  return advance_stream(global_stream);
+}
+
+detail::RandomKey next_random_key() {
+  if (scoped_stream != nullptr) return advance_stream(*scoped_stream);
+  detail::ReplicaDraws* draws = replica_draws();
+  if (draws == nullptr) return advance_global_stream();
+  if (draws->own) return advance_stream(*draws->own);
+  return draws->next(&global_stream, advance_global_stream);
+}
+
+/// A draw whose first axis is a multiple of the replica's rows is for its examples. Any other, such
+/// as noise for a weight, is the same on every replica, as it would be for all rows on one device.
+std::int64_t first_element(const Shape& shape) {
+  const detail::ReplicaDraws* draws = replica_draws();
+  if (draws == nullptr || draws->own || std::ranges::any_of(shape, detail::is_batch_sized))
+    return 0;
+  const std::optional<detail::Shard>& shard = detail::current_replica->shard;
+  if (!shard) return detail::current_replica->id * shape.elements();
+  if (shard->rows == 0 || shape.rank() == 0 || shape[0] % shard->rows != 0) return 0;
+  return shard->first_row * (shape.elements() / shard->rows);
+}
+
 }  // namespace
 
-void set_seed(std::uint64_t seed) {
-  const std::scoped_lock lock(global_mutex);
-  global_stream = {seed, 0};
+void set_seed(std::uint64_t seed, Location where) {
+  if (detail::ReplicaDraws* draws = replica_draws()) {
+    draws->own = {seed, 0};
+    draws->seeded_at = where;
+    return;
+  }
+  detail::set_stream_position({seed, 0});
   ++global_era;
 }
 
 namespace detail {
 
-RandomKey next_random_key() {
-  if (scoped_stream != nullptr) return {scoped_stream->seed, scoped_stream->draw++};
+RandomKey stream_position() {
   const std::scoped_lock lock(global_mutex);
-  return {global_stream.seed, global_stream.draw++};
+  return global_stream;
+}
+
+void set_stream_position(RandomKey position) {
+  const std::scoped_lock lock(global_mutex);
+  global_stream = position;
 }
 
 std::uint64_t next_seed() {
@@ -36,14 +80,28 @@ std::uint64_t next_seed() {
   return derive_seed(key.seed, key.draw);
 }
 
-std::uint64_t SeedSequence::next() {
+RandomKey SeedSequence::advance() {
+  const ReplicaScope for_all(nullptr);
   const std::scoped_lock lock(mutex_);
   const std::uint64_t now = global_era;
   if (std::exchange(era_, now) != now) next_ = {own_ ? *own_ : next_seed(), 0};
-  return derive_seed(next_.seed, next_.draw++);
+  return advance_stream(next_);
 }
 
-Tensor key_tensor(RandomKey key) { return {std::bit_cast<std::array<std::int32_t, 4>>(key), {4}}; }
+std::uint64_t SeedSequence::next() {
+  ReplicaDraws* draws = replica_draws();
+  const RandomKey key =
+      draws != nullptr ? draws->next(this, [this] { return advance(); }) : advance();
+  return derive_seed(key.seed, key.draw);
+}
+
+Tensor draw_input(const Shape& shape, Seed seed) {
+  // No stream gets this far, so a draw with its own seed never repeats one of set_seed's.
+  constexpr std::uint64_t seeded_draw = std::uint64_t{1} << 63;
+  const DrawInput input{seed ? RandomKey{*seed, seeded_draw} : next_random_key(),
+                        first_element(shape)};
+  return {std::bit_cast<std::array<std::int32_t, 6>>(input), {6}};
+}
 
 RandomScope::RandomScope(std::uint64_t seed)
     : next_{seed, 0}, outer_(std::exchange(scoped_stream, &next_)) {}

@@ -1,16 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "candor/random.h"
 #include "random/philox.h"
 
 namespace candor::detail {
 
-/// Takes the next draw from the innermost RandomScope, or else from the stream of set_seed.
-RandomKey next_random_key();
+/// The next draw of the stream of set_seed, for workers to keep theirs in step.
+RandomKey stream_position();
+void set_stream_position(RandomKey position);
 
 /// A seed for an object that keeps a stream of its own.
 std::uint64_t next_seed();
@@ -23,14 +26,47 @@ class SeedSequence {
   std::uint64_t next();
 
  private:
+  RandomKey advance();
+
   std::mutex mutex_;
   Seed own_;
   std::optional<std::uint64_t> era_;  ///< Which call of set_seed `next_` dates from.
   RandomKey next_{};
 };
 
-/// The key as a plan input, so that a new draw never needs a new plan.
-Tensor key_tensor(RandomKey key);
+/// What an Op::random reads. It is a plan input, so that a new draw never needs a new plan.
+struct DrawInput {
+  RandomKey key;
+  std::int64_t first;  ///< The index that its first element has in the global batch's draw.
+};
+
+/// A DrawInput for the next draw, or for one with a seed of its own.
+Tensor draw_input(const Shape& shape, Seed seed = {});
+
+/// Makes the replicas of one step draw as one device would: the first of them to come to a draw
+/// takes its key from the stream, and the others are given the same.
+class ReplicaDraws {
+ public:
+  using Log = std::map<const void*, std::vector<RandomKey>>;  ///< By stream.
+
+  explicit ReplicaDraws(Log& log) : log_(log) {}
+
+  template <class Take>
+  RandomKey next(const void* stream, Take take) {
+    std::vector<RandomKey>& keys = log_[stream];
+    const std::size_t index = taken_[stream]++;
+    if (index == keys.size()) keys.push_back(take());
+    return keys[index];
+  }
+
+  /// A stream of this replica's own, once it has called set_seed.
+  std::optional<RandomKey> own;
+  Location seeded_at;
+
+ private:
+  Log& log_;
+  std::map<const void*, std::size_t> taken_;
+};
 
 /// Gives the thread's draws a stream of their own, so that they do not depend on other threads'.
 class RandomScope {

@@ -98,7 +98,7 @@ class Dataset::Iterator {
   bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
 
  private:
-  friend class Dataset;
+  friend struct detail::DatasetAccess;
   explicit Iterator(std::shared_ptr<detail::Cursor> cursor) : cursor_(std::move(cursor)) {
     ++*this;
   }

@@ -41,7 +41,7 @@ class LayerBase {
   void set_weights(const std::vector<Tensor>& values, Location where = Location::current()) const;
 
   /// The sum of the penalties on the trainable weights. fit adds it to the loss; a hand-written
-  /// step has to.
+  /// step has to, through scale_regularization_loss if it runs on several replicas.
   Tensor regularization_loss(Location where = Location::current()) const;
 
  protected:
@@ -61,6 +61,8 @@ struct WeightOptions {
   Initializer initializer = GlorotUniform();
   bool trainable = true;
   Regularizer regularizer{};
+  Synchronization synchronization = Synchronization::on_write;
+  Aggregation aggregation = Aggregation::none;
 };
 
 /// What Module and MultiModule share. It can be moved but not copied; to share one, wrap it in a

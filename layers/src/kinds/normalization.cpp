@@ -5,6 +5,7 @@
 #include "built_in.h"
 #include "candor/ops.h"
 #include "diagnostics/report.h"
+#include "variable_state.h"
 
 namespace candor {
 
@@ -47,9 +48,16 @@ class BatchNormModule final : public BuiltIn<Module> {
           "beta", channels,
           {.initializer = options_.beta_initializer, .regularizer = options_.beta_regularizer});
     }
-    mean_ = add_weight("moving_mean", channels, {.initializer = Zeros(), .trainable = false});
-    variance_ =
-        add_weight("moving_variance", channels, {.initializer = Ones(), .trainable = false});
+    mean_ = add_statistic("moving_mean", channels, Zeros());
+    variance_ = add_statistic("moving_variance", channels, Ones());
+  }
+
+  Variable add_statistic(const std::string& name, const Shape& channels, Initializer initializer) {
+    return add_weight(name, channels,
+                      {.initializer = std::move(initializer),
+                       .trainable = false,
+                       .synchronization = Synchronization::on_read,
+                       .aggregation = Aggregation::mean});
   }
 
   Tensor call(const Tensor& x, const Context& ctx) override {
@@ -58,10 +66,14 @@ class BatchNormModule final : public BuiltIn<Module> {
     const Tensor gamma = options_.scale ? gamma_.value() : ones(channels);
     const Tensor beta = options_.center ? beta_.value() : zeros(channels);
     if (!trainable() || !ctx.training()) {
-      return batch_norm(x, mean_, variance_, gamma, beta, options_.epsilon);
+      return batch_norm(x, combined_value(mean_), combined_value(variance_), gamma, beta,
+                        options_.epsilon);
     }
-    const Normalized batch = batch_norm_training(x, gamma, beta, options_.epsilon);
-    if (x.shape().elements() > 0) {
+    const bool synchronized = options_.synchronized && ctx.num_replicas() > 1;
+    const Normalized batch = synchronized
+                                 ? batch_norm_synchronized(x, gamma, beta, ctx, options_.epsilon)
+                                 : batch_norm_training(x, gamma, beta, options_.epsilon);
+    if (x.shape().elements() > 0 || (synchronized && ctx.global_batch_size() != 0)) {
       follow(mean_, batch.mean);
       follow(variance_, batch.variance);
     }

@@ -22,6 +22,7 @@
 namespace candor {
 
 namespace detail {
+struct OptimizerAccess;
 struct OptimizerState;
 struct Recipe;
 }  // namespace detail
@@ -36,6 +37,9 @@ class Optimizer {
 
   /// Updates the trainable variables among `gradients`, and ends the step: see end_step. If the
   /// loss or any gradient is NaN or infinite, it throws and nothing changes.
+  ///
+  /// Inside Strategy::run it applies the sum of the replicas' gradients, and the step goes on until
+  /// run returns. Later reads of the variables see their new values.
   void apply(Gradients gradients, const Context& ctx = {},
              Location where = Location::current()) const;
 
@@ -49,6 +53,7 @@ class Optimizer {
   explicit Optimizer(detail::Recipe recipe);
 
  private:
+  friend struct detail::OptimizerAccess;
   std::shared_ptr<detail::OptimizerState> state_;
 };
 

@@ -13,3 +13,4 @@
 #include "candor/optimizers.h"
 #include "candor/readers.h"
 #include "candor/step.h"
+#include "candor/strategy.h"

@@ -35,6 +35,7 @@ class Loss {
   const std::string& name() const;
 
   /// The mean of per_example, each times its weight if there are any. The mean of no examples is 0.
+  /// On several replicas, give per_example to compute_average_loss instead.
   Tensor operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight = {},
                     Location where = Location::current()) const;
 

@@ -16,6 +16,7 @@ class RunningMean;
 }  // namespace detail
 
 /// The mean of a score over every example seen. Copies share the running total; fit keeps its own.
+/// One that is made in a strategy's scope counts the examples of all the replicas.
 class Metric {
  public:
   /// "accuracy", which picks one of the three classes below from the shapes and the loss; the name

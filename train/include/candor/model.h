@@ -8,6 +8,7 @@
 
 #include "candor/history.h"
 #include "candor/layer.h"
+#include "candor/strategy.h"
 #include "candor/training_options.h"
 
 namespace candor {
@@ -36,12 +37,22 @@ class Model : public Layer {
   /// Makes the weights, for examples of this shape, without any data.
   void build(const Shape& example, Location where = Location::current()) const;
 
-  /// Prints each layer with its output's shape and its weight count, to std::cout by default.
+  /// Prints each layer with its output's shape and its weight count, by default to the chief's
+  /// std::cout.
   void summary(Location where = Location::current()) const;
   void summary(std::ostream& stream, Location where = Location::current()) const;
 
   void compile(CompileOptions options, Location where = Location::current()) const;
   Optimizer optimizer(Location where = Location::current()) const;
+
+  /// The one in whose scope its layers were made, on which fit, evaluate and predict run. The
+  /// optimizer and the metrics given to compile need not be made there.
+  Strategy strategy() const;
+
+  /// The compiled losses and metrics of a batch, for a step of your own to use and to return.
+  /// "loss" is the one to give to grad: this replica's share, with the penalties on the weights.
+  Results measure(const Batch& shard, const Tensors& predictions, const Context& ctx,
+                  Location where = Location::current()) const;
 
   /// Trains. Before the first update it rehearses a step without computing it, scans the targets,
   /// and throws one Error with every mistake that it has found.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "candor/losses.h"
 #include "candor/metrics.h"
 #include "candor/optimizers.h"
+#include "candor/record.h"
 
 // Designated initializers must be written in the order of the fields, which is Keras's.
 
@@ -28,11 +30,24 @@ struct Losses {
   std::vector<Loss> each;
 };
 
+class Model;
+
+/// One replica's step on its rows of a batch, in place of the usual one. `ctx` is in training mode
+/// for a train step. Each result is logged as its mean over the epoch's examples, and is one of:
+///
+/// - "loss", or anything else made by compute_average_loss: a scalar, summed over the replicas.
+/// - Any other scalar: a mean over this replica's rows.
+/// - A value for each example.
+using StepFunction =
+    std::function<Results(const Model& model, const Batch& shard, const Context& ctx)>;
+
 struct CompileOptions {
   Optimizer optimizer = Adam();
   Losses loss{};
   std::vector<double> loss_weights{};  ///< One for each output; 1 by default.
   std::vector<Metric> metrics{};
+  StepFunction train_step{};  ///< What fit runs. With one, the loss may be left out.
+  StepFunction test_step{};   ///< What evaluate and validation run.
   decoy::Metric metric{};
   decoy::Lr lr{};
   decoy::Lr learning_rate{};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "candor/context.h"
 #include "candor/tensor.h"
 
 // Images are (batch, height, width, channels). Inputs of any dtype are computed in float32.
@@ -78,5 +79,10 @@ struct Normalized {
 /// batch_norm with the statistics of `x` itself, over all axes but the last.
 Normalized batch_norm_training(const Tensor& x, const Tensor& gamma, const Tensor& beta,
                                double epsilon = 1e-3, Location where = Location::current());
+
+/// The same with the statistics of all the replicas' `x` together, and their exact gradient.
+Normalized batch_norm_synchronized(const Tensor& x, const Tensor& gamma, const Tensor& beta,
+                                   const Context& ctx, double epsilon = 1e-3,
+                                   Location where = Location::current());
 
 }  // namespace candor

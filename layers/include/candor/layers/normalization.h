@@ -14,6 +14,8 @@ struct BatchNormOptions {
   Initializer gamma_initializer = Ones();
   Regularizer beta_regularizer{};
   Regularizer gamma_regularizer{};
+  /// Normalize by the statistics of the global batch, and not by those of each replica's own rows.
+  bool synchronized = false;
   bool trainable = true;
   std::string name{};
 };

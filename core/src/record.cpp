@@ -1,10 +1,24 @@
-#include "candor/history.h"
+#include "candor/record.h"
 
 #include <algorithm>
 
 #include "diagnostics/report.h"
 
 namespace candor {
+
+template <class Value>
+Record<Value>::Record(std::initializer_list<std::pair<std::string, Value>> entries,
+                      Location where) {
+  for (const auto& [name, value] : entries) {
+    if (contains(name)) {
+      detail::fail({.code = "duplicate-name",
+                    .message = fmt::format("two results are named '{}'", name),
+                    .fix = "give each its own name",
+                    .where = where});
+    }
+    entries_.emplace_back(name, value);
+  }
+}
 
 template <class Value>
 const Value& Record<Value>::operator[](const Key& key) const& {
@@ -14,7 +28,7 @@ const Value& Record<Value>::operator[](const Key& key) const& {
     known.emplace_back(name);
   }
   const detail::SiteScope site(detail::site_at(key.where));
-  detail::reject_name("loss or metric", key.name, known);
+  detail::reject_name("result", key.name, known);
 }
 
 template <class Value>
@@ -38,6 +52,7 @@ Value& Record<Value>::entry(const std::string& name) {
   return entries_.emplace_back(name, Value()).second;
 }
 
+template class Record<Tensor>;
 template class Record<double>;
 template class Record<std::vector<double>>;
 

@@ -1,0 +1,101 @@
+#include "ops/collective.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+#include "graph/backward.h"
+#include "ops/internal.h"
+#include "replica/replica.h"
+#include "step.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+constexpr Primitive send_primitive{Op::send};
+constexpr Primitive await_primitive{Op::await};
+constexpr Primitive receive_primitive{Op::receive};
+
+/// Replaces each of `parts` by its sum over the replicas, and returns whether all are finite.
+Tensor sum_bucket(std::span<Tensor> parts, Transfer::Timing timing, const Purpose& purpose) {
+  const Tensor sent = record(send_primitive, nodes_in(parts), {}, DType::boolean,
+                             Transfer{.timing = timing}, std::make_shared<const Purpose>(purpose));
+  Tensor arrived = record(await_primitive, nodes_of(sent), {}, DType::boolean, Transfer{});
+  std::int64_t offset = 0;
+  for (Tensor& part : parts) {
+    part = record(receive_primitive, nodes_of(arrived), part.shape(), part.dtype(),
+                  Transfer{.offset = offset});
+    offset += part.shape().elements();
+  }
+  if (offset > std::numeric_limits<int>::max() && !node_of(sent)->symbolic) {
+    reject_argument("the number of values in one collective", "below 2^31",
+                    static_cast<double>(offset));
+  }
+  return arrived;
+}
+
+void all_reduce_vjp(Backward& b) {
+  const auto& forward = *static_cast<const Purpose*>(b.node().payload.get());
+  b.give(1, [&] {
+    return sum_over_replicas(b.upstream(), {"the gradient of " + forward.text, forward.identity});
+  });
+}
+
+/// Its inputs are the sum, and this replica's term of it.
+constexpr Primitive all_reduce_primitive{Op::view, all_reduce_vjp};
+
+}  // namespace
+
+Tensor detail::sum_over_replicas(const Tensor& x, const Purpose& purpose) {
+  Tensor own = x.dtype() == DType::float32 ? x : cast(x, DType::int32);
+  if (replica_count() == 1) return own;
+  Tensor total = own;
+  const Tensor arrived = sum_bucket({&total, 1}, Transfer::Timing::in_order, purpose);
+  // Held, so that this replica takes part even if only the others keep the result.
+  if (!node_of(arrived)->symbolic) Step::current().on_commit(nullptr, [arrived] {});
+  return record(all_reduce_primitive, nodes_of(total, own), own.shape(), own.dtype(), {},
+                std::make_shared<const Purpose>(purpose));
+}
+
+SummedGradients detail::sum_gradients(std::vector<Tensor> gradients) {
+  if (replica_count() == 1) {
+    Tensor finite = all_finite(gradients);
+    return {std::move(gradients), std::move(finite)};
+  }
+  // Enough buckets to hide most of the transfer behind the backward pass, but none so small that
+  // latency outweighs its bytes.
+  constexpr std::int64_t most_buckets = 16;
+  constexpr std::int64_t least_elements = 65'536;
+  std::int64_t total = 0;
+  for (const Tensor& gradient : gradients) total += gradient.shape().elements();
+  const std::int64_t full = std::max(total / most_buckets, least_elements);
+
+  Tensor finite;
+  for (auto end = gradients.end(); end != gradients.begin();) {
+    auto begin = end;
+    for (std::int64_t size = 0; size < full && begin != gradients.begin();) {
+      size += (--begin)->shape().elements();
+    }
+    const Tensor arrived = sum_bucket({begin, end}, Transfer::Timing::early, {"the gradients"});
+    finite = finite.defined() ? logical_and(finite, arrived) : arrived;
+    end = begin;
+  }
+  return {std::move(gradients), std::move(finite)};
+}
+
+Tensor all_reduce(Reduce op, const Tensor& x, const Context& /*ctx*/, Location where) {
+  const OpScope scope("all_reduce", where);
+  if (node_of(x)->symbolic && !current_site.in_call) {
+    fail({.code = "needs-a-layer",
+          .message = "all_reduce cannot stand on its own in a functional model",
+          .fix = "move it into a Module, whose code runs again on each replica"});
+  }
+  if (op == Reduce::sum) return sum_over_replicas(x, {"all_reduce(sum)"});
+  return sum_over_replicas(to_float(x), {"all_reduce(mean)"}) / replica_count();
+}
+
+}  // namespace candor

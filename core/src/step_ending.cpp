@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <utility>
+
+#include "candor/ops/elementwise.h"
+#include "diagnostics/report.h"
+#include "graph/lineage.h"
+#include "ops/update_rule.h"
+#include "plan/evaluate.h"
+#include "replica/replica.h"
+#include "step.h"
+
+namespace candor::detail {
+namespace {
+
+/// The copy that an update overwrites. Outside run, only a variable with one copy is updated.
+VariableState::Copy& updated_copy(VariableState& state) {
+  VariableState::Copy* own = state.own_copy();
+  return own != nullptr ? *own : state.copies.front();
+}
+
+}  // namespace
+
+/// One run of Step::end. The roots of its plan are the held nodes, the assignments, the gate and
+/// the updates, in that order.
+class Step::Ending {
+ public:
+  Ending(Step& step, Peers* peers) : step_(step), peers_(peers) {}
+  Ending(const Ending&) = delete;
+  Ending& operator=(const Ending&) = delete;
+  ~Ending() { step_.abandon(); }
+
+  void run() {
+    record_updates();
+    find_held();
+    std::vector<NodePtr> roots = held_;
+    for (const Assignment& entry : step_.assigned_) {
+      if (entry.staging->assigned_by != &step_) continue;  // It has been assigned to since.
+      roots.push_back(entry.staging->value);
+      assigned_.push_back(&state_of(entry.variable));
+    }
+    gate_place_ = roots.size();
+    if (gate_ != nullptr) roots.push_back(gate_);
+    roots.insert(roots.end(), updates_.begin(), updates_.end());
+
+    if (peers_ != nullptr) {
+      peers_->meet([&, claims = take_claims()]() mutable {
+        values_ = evaluate_jointly(roots, overwritable_, *peers_, std::move(claims));
+        if (gate_is_open()) gather_weights();
+      });
+    } else if (!roots.empty()) {
+      values_ = evaluate(roots, overwritable_);
+    }
+    if (!gate_is_open()) reject();
+    commit();
+    for (const Action& action : std::exchange(step_.actions_, {})) action.call();
+  }
+
+ private:
+  /// Recorded last of all, so that they run after everything that reads the old values.
+  void record_updates() {
+    Tensor gate;
+    for (const Condition& condition : step_.conditions_) {
+      gate = gate.defined() ? logical_and(gate, condition.holds) : condition.holds;
+    }
+    gate_ = TensorAccess::node(gate);
+    for (Update& update : step_.updates_) {
+      if (update.rule == nullptr) continue;
+      std::vector<NodePtr> state;
+      for (const Variable& variable : update.state) {
+        const NodePtr& staged = state_of(variable).staging().value;
+        state.push_back(staged != nullptr ? staged : updated_copy(state_of(variable)).committed);
+      }
+      const std::vector<Tensor> arguments = std::move(update.arguments);
+      updates_.push_back(node_of(update.rule->fused(std::move(state), arguments, gate)));
+    }
+  }
+
+  /// Calls `visit(state, is_weight)` for each result of each update, in order.
+  template <class Visit>
+  void for_each_updated(Visit visit) {
+    for (const Update& update : step_.updates_) {
+      if (update.rule == nullptr) continue;
+      for (const Variable& variable : update.state) {
+        visit(state_of(variable), &variable == &update.state.front());
+      }
+    }
+  }
+
+  /// A node is held if it has more owners than the step's own graph and lists account for.
+  void find_held() {
+    live_.reserve(step_.recorded_.size());
+    for (const std::weak_ptr<Node>& entry : step_.recorded_) {
+      if (NodePtr node = entry.lock()) live_.push_back(std::move(node));
+    }
+    step_.recorded_.clear();
+
+    const std::scoped_lock lock(graph_mutex());
+    const std::uint64_t visit = next_visit();
+    const auto account = [visit](const NodePtr& node) {
+      if (node == nullptr) return;
+      if (std::exchange(node->visit, visit) != visit) node->index = 0;
+      ++node->index;
+    };
+    const auto is_held = [](const NodePtr& node) { return node.use_count() > node->index; };
+
+    for (const NodePtr& node : live_) {
+      account(node);
+      std::ranges::for_each(node->inputs, account);
+    }
+    account(gate_);
+    std::ranges::for_each(updates_, account);
+    for (const Condition& condition : step_.conditions_) {
+      account(node_of(condition.holds));
+      for (const Tensor& tensor : condition.evidence) account(node_of(tensor));
+    }
+    for (const Assignment& entry : step_.assigned_) account(entry.staging->value);
+    for_each_updated([&](VariableState& state, bool /*is_weight*/) {
+      const NodePtr& old = updated_copy(state).committed;
+      account(old);
+      overwritable_.push_back(static_cast<char>(state.staging().value == nullptr && !is_held(old) &&
+                                                old->value.use_count() == 1));
+    });
+    for (const NodePtr& node : live_) {
+      if (is_held(node)) held_.push_back(node);
+    }
+  }
+
+  std::vector<Claim> take_claims() {
+    std::vector<Claim> claims{{Claim::Topic::action, "ends its step"}};
+    for (const Update& update : step_.updates_) {
+      const Variable& weight = update.state.front();
+      const bool used_again = update.rule == nullptr && optimizing();
+      claims.push_back({Claim::Topic::updates,
+                        fmt::format("updates '{}'{}", weight.path(),
+                                    used_again ? ", and then uses its new value" : ""),
+                        "made at " + describe(state_of(weight).origin()), state_of(weight).number});
+    }
+    std::ranges::move(step_.claims_, std::back_inserter(claims));
+    return claims;
+  }
+
+  bool gate_is_open() const {
+    return gate_ == nullptr || *values_[gate_place_]->data() != std::byte{0};
+  }
+
+  /// Each replica has updated one slice. The optimizer's slots can stay that way.
+  void gather_weights() {
+    if (updates_.empty()) return;
+    std::vector<Buffer*> weights;
+    std::size_t place = gate_place_;
+    for_each_updated([&](VariableState& /*state*/, bool is_weight) {
+      ++place;
+      if (is_weight) weights.push_back(values_[place].get());
+    });
+    peers_->all_gather(std::move(weights));
+  }
+
+  [[noreturn]] void reject() {
+    for (const Condition& condition : std::exchange(step_.conditions_, {})) {
+      condition.reject(condition.evidence);
+    }
+    fail(
+        {.code = "internal", .message = "a step was refused, but none of its conditions is false"});
+  }
+
+  void commit() {
+    std::vector<std::shared_ptr<const void>> history;  // Outlives the lock.
+    const std::scoped_lock lock(graph_mutex());
+    auto value = values_.begin();
+    for (const NodePtr& node : held_) {
+      if (node->value == nullptr) node->value = std::move(*value);
+      ++value;
+    }
+    history = drop_history(held_);
+
+    for (VariableState* state : assigned_) replace(*state, *value++);
+    if (gate_ != nullptr) ++value;
+    const bool sliced = peers_ != nullptr && current_replica->local.count > 1;
+    for_each_updated([&](VariableState& state, bool is_weight) {
+      VariableState::Copy& copy = updated_copy(state);
+      if (*value != copy.committed->value) replace(state, *value);
+      copy.sliced = sliced && !is_weight;
+      ++value;
+    });
+  }
+
+  static void replace(VariableState& state, const BufferPtr& value) {
+    // Whoever holds the old node has an earlier step's value.
+    if (VariableState::Copy* copy = state.own_copy()) {
+      copy->committed->history_dropped = true;
+      state.hold(*copy, value);
+      return;
+    }
+    for (const VariableState::Copy& copy : state.copies) copy.committed->history_dropped = true;
+    state.hold(value);
+  }
+
+  Step& step_;
+  Peers* peers_;
+  NodePtr gate_;
+  std::size_t gate_place_ = 0;
+  std::vector<NodePtr> updates_;
+  std::vector<VariableState*> assigned_;
+  std::vector<NodePtr> live_;
+  std::vector<NodePtr> held_;
+  std::vector<char> overwritable_;  ///< For each state variable of each update.
+  std::vector<BufferPtr> values_;
+};
+
+void Step::end(Peers* peers) {
+  if (peers == nullptr && recorded_.empty() && assigned_.empty() && actions_.empty()) return;
+  Ending(*this, peers).run();
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,215 @@
+#include "team.h"
+
+#include "candor/device.h"
+#include "cpu/cores.h"
+#include "diagnostics/report.h"
+#include "shared_state.h"
+#include "step.h"
+#include "tensor_data.h"
+
+namespace candor::detail {
+namespace {
+
+/// Unwinds a replica when the step has failed. It is no std::exception, so that the user's handlers
+/// let it through.
+struct Cancelled {};
+
+constinit thread_local bool serves_a_team = false;
+
+Tensors merge_alone(const Team::Merge& function, const PerReplica<Tensors>& values) {
+  const ReplicaScope for_all(nullptr);
+  const Step apart;
+  const SiteScope user_code({});
+  return materialize(function(values));
+}
+
+}  // namespace
+
+/// One replica, as its own thread sees it.
+class Team::Member final : public Peers {
+ public:
+  Member(Team& team, int index) : team_(team), index_(index), next_turn_(index) {}
+
+  void serve() {
+    serves_a_team = true;
+    const Placement& device = team_.devices_[index_];
+    if (!device.processors.empty()) cpu::pin_to(device.processors);
+    set_num_threads(device.threads);
+    const MirrorScope scope(&team_);
+    for (std::uint64_t jobs = 1;; ++jobs) {
+      team_.jobs_.wait_for(jobs);
+      if (team_.job_ == nullptr) return;
+      take_turn();
+      work(*team_.job_);
+      give_up_turn();
+      if (index_ + 1 == team_.size().local_replicas) team_.finished_.advance();
+    }
+  }
+
+  void meet(const std::function<void()>& work) override {
+    Conference& conference = team_.conference_;
+    if (conference.has_failed()) throw Cancelled();
+    give_up_turn();
+    has_agreed_ = false;
+    try {
+      work();
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): thrown again, in its turn.
+    } catch (...) {
+      conference.note_failure(index_);
+      if (has_agreed_) team_.reducer_.drain(index_);
+      conference.confer(index_, {});
+    }
+    take_turn();
+    if (conference.is_failing()) throw Cancelled();
+  }
+
+  void share_variables() override {
+    if (team_.workers_ == nullptr) return;
+    fail_for_all([this] { share_new_variables(*team_.workers_, team_); });
+  }
+
+  void agree(std::vector<Claim> claims, std::span<const Bucket> buckets) override {
+    team_.reducer_.reserve(index_, buckets);
+    confer(std::move(claims), [&] { team_.reducer_.open(buckets); });
+    has_agreed_ = true;
+  }
+
+  std::byte* outbox(int bucket) override { return team_.reducer_.outbox(index_, bucket); }
+  void send(int bucket) override { team_.reducer_.send(index_, bucket); }
+  void poll() override { team_.reducer_.poll(); }
+  bool await(int bucket) override { return team_.reducer_.await(index_, bucket); }
+  const std::byte* sums(int bucket) const override { return team_.reducer_.sums(bucket); }
+  void vote() override { confer({{Claim::Topic::action, "has run its plan"}}); }
+
+  void all_gather(std::vector<Buffer*> sliced) override {
+    team_.reducer_.all_gather(index_, std::move(sliced));
+  }
+
+  Tensors merge(const Merge& function, const Tensors& value) {
+    std::vector<Tensors>& merged = team_.merged_;
+    const Tensors own = materialize(value);
+    meet([&] {
+      confer({{Claim::Topic::action, "calls merge_call", "at " + describe(current_site.where)}});
+      merged[index_] = own;
+      confer({});
+    });
+    // The first replica has its turn while the others still wait for theirs.
+    if (index_ > 0) return merged[index_];
+    fail_for_all(
+        [&] { merged.assign(merged.size(), merge_alone(function, PerReplica<Tensors>(merged))); });
+    return merged.front();
+  }
+
+ private:
+  void take_turn() {
+    team_.turns_.wait_for(next_turn_);
+    next_turn_ += team_.size().local_replicas;
+  }
+  void give_up_turn() { team_.turns_.advance(); }
+
+  void confer(std::vector<Claim> claims, const std::function<void()>& on_agreement = {}) {
+    const ReplicaDraws& draws = *current_replica->draws;
+    const Seed seed = draws.own ? Seed(draws.own->seed) : Seed();
+    team_.conference_.confer(index_, {std::move(claims), seed, draws.seeded_at}, on_agreement);
+    if (team_.conference_.has_failed()) throw Cancelled();
+  }
+
+  void work(const Job& job) {
+    const Size& size = team_.size();
+    ReplicaDraws draws(team_.draws_);
+    Replica replica = replica_for(job, size.first_id + index_, size.replicas);
+    replica.local = {index_, size.local_replicas};
+    replica.mirror = &team_;
+    replica.peers = this;
+    replica.draws = &draws;
+    const ReplicaScope scope(&replica);
+    const SiteScope site(team_.caller_);
+
+    attempt([&] {
+      if (team_.conference_.is_failing()) return;
+      Step step;
+      job.step(index_);
+      step.end(this);
+    });
+    // A replica that has failed meets the others here, wherever they are waiting for it.
+    attempt([&] { meet([this] { confer({}); }); });
+  }
+
+  /// For work done on behalf of all the replicas, whose failure the user's code must not catch.
+  template <class Action>
+  void fail_for_all(Action action) {
+    attempt(action);
+    if (team_.conference_.is_failing()) throw Cancelled();
+  }
+
+  template <class Action>
+  void attempt(Action action) {
+    try {
+      action();
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the cause has been noted.
+    } catch (...) {
+      team_.conference_.note_failure(index_);
+    }
+  }
+
+  Team& team_;
+  int index_;
+  std::uint64_t next_turn_;
+  bool has_agreed_ = false;
+};
+
+Team::Team(std::vector<Placement> devices, std::unique_ptr<Workers> workers, const Size& size,
+           Location made_at)
+    : Mirror(size, made_at),
+      devices_(std::move(devices)),
+      workers_(std::move(workers)),
+      conference_(*this, workers_.get()),
+      reducer_(size.local_replicas, workers_ != nullptr ? &workers_->network() : nullptr) {
+  try {
+    for (int index = 0; index < size.local_replicas; ++index) {
+      threads_.emplace_back([this, index] { Member(*this, index).serve(); });
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+Team::~Team() { stop(); }
+
+void Team::stop() {
+  job_ = nullptr;
+  jobs_.advance();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Team::run(const Job& job) {
+  const std::scoped_lock lock(one_caller_);
+  const std::uint64_t step = jobs_.value() + 1;
+  if (workers_ != nullptr) {
+    workers_->begin_step();
+    open_step(*workers_, *this, static_cast<std::int64_t>(step),
+              job.batch != nullptr ? &job.batch->whole() : nullptr);
+  }
+  job_ = &job;
+  caller_ = {.where = current_site.where, .entry = current_site.entry};
+  draws_.clear();
+  merged_.resize(size().local_replicas);
+  conference_.reset(static_cast<std::int64_t>(step));
+  jobs_.advance();
+  finished_.sleep_until(step);  // The cores are the replicas'.
+  merged_.clear();
+  conference_.throw_if_failed();
+  if (workers_ != nullptr) close_step(*workers_, *this);
+}
+
+Tensors Team::merge(const Merge& function, const Tensors& value) {
+  if (mirrored_replica() == nullptr) {
+    return merge_alone(function, PerReplica<Tensors>(std::vector(1, materialize(value))));
+  }
+  return static_cast<Member*>(current_replica->peers)->merge(function, value);
+}
+
+bool Team::is_replica_thread() { return serves_a_team; }
+
+}  // namespace candor::detail

@@ -1,0 +1,243 @@
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <stdexcept>
+#include <thread>
+
+#include "distribute/scenario.h"
+
+// Every worker under mpirun runs these tests, in step with the others.
+
+namespace candor::test {
+namespace {
+
+class Workers : public testing::Test {
+ protected:
+  bool is_last() const { return strategy.worker_index() + 1 == strategy.num_workers(); }
+  std::string last() const { return "worker " + std::to_string(strategy.num_workers() - 1); }
+
+  Model compiled(const std::function<Model()>& make = scenario_model) const {
+    const Model model = strategy.scope(make);
+    model.compile({.loss = "sparse_categorical_crossentropy"});
+    return model;
+  }
+
+  void expect_usable() const {
+    const auto one =
+        strategy.run([](const Context& ctx) { return all_reduce(Reduce::sum, Tensor(1), ctx); });
+    EXPECT_EQ(one.parts().front().item<int>(), strategy.num_replicas());
+  }
+
+  MultiWorkerMirroredStrategy strategy{{.timeout_seconds = 60}};
+  Batch data = scenario_data();
+};
+
+TEST_F(Workers, FitMatchesOneDevice) {
+  ASSERT_GT(strategy.num_workers(), 1) << "run this under mpirun";
+  expect_same_outcome(fit_scenario(strategy), fit_scenario(Strategy()));
+}
+
+TEST_F(Workers, AHandWrittenLoopMatchesOneDevice) {
+  expect_same_outcome(loop_scenario(strategy), loop_scenario(Strategy()));
+}
+
+TEST_F(Workers, EachCanHaveItsOwnNumberOfReplicas) {
+  const MultiWorkerMirroredStrategy uneven({.devices = cpu_devices(strategy.is_chief() ? 3 : 2)});
+  EXPECT_EQ(uneven.num_replicas(), 2 * uneven.num_workers() + 1);
+  expect_same_outcome(fit_scenario(uneven), fit_scenario(Strategy()));
+  expect_same_outcome(loop_scenario(uneven), loop_scenario(Strategy()));
+}
+
+TEST_F(Workers, SeveralBucketsTravelBesideSynchronizedBatchNorm) {
+  const auto train = [&](const Strategy& on) {
+    set_seed(3);
+    const Model model = on.scope([] {
+      Sequential wide{Input({6, 6, 3}), Flatten()};
+      for (int i = 0; i < 3; ++i) {
+        wide.add(Sequential{Dense(300, {.activation = "tanh"}), BatchNorm({.synchronized = true})});
+      }
+      wide.add(Dense(3, {.activation = "softmax"}));
+      return wide;
+    });
+    model.compile({.optimizer = SGD(), .loss = "sparse_categorical_crossentropy"});
+    const History history = model.fit(data.x, data.y, {.batch_size = 22, .verbose = 0});
+    return Outcome{history, {}, model.predict(data.x), model.get_weights()};
+  };
+  expect_same_outcome(train(strategy), train(Strategy()));
+}
+
+TEST_F(Workers, AllStartFromTheChiefsWeightsAndReadItsOrder) {
+  const auto train = [&](const Strategy& on, int seed) {
+    set_seed(seed);
+    const Model model = on.scope([] {
+      return Sequential{Flatten(), Dense(8), Dropout(0.5), Dense(3, {.activation = "softmax"})};
+    });
+    model.compile({.optimizer = SGD(), .loss = "sparse_categorical_crossentropy"});
+    const History history = model.fit(data.x, data.y, {.epochs = 2, .verbose = 0});
+    return Outcome{history, {}, model.predict(data.x), model.get_weights()};
+  };
+  expect_same_outcome(train(strategy, strategy.worker_index()), train(Strategy(), 0));
+}
+
+TEST_F(Workers, WeightsThatAreMadeInMidStepOrSetByTheChiefReachAll) {
+  const Model lazy = strategy.scope([&] {
+    return Sequential{Dense(2, {.kernel_initializer = Constant(strategy.worker_index() + 1)})};
+  });
+  const auto outputs = [&] {
+    return strategy
+        .gather(strategy.run([&](const Context& ctx) { return lazy(ones({1, 1}), ctx); }))
+        .to_vector();
+  };
+  EXPECT_THAT(outputs(), testing::Each(1));
+  if (strategy.is_chief()) lazy.set_weights({full({1, 2}, 5), full({2}, 2)});
+  EXPECT_THAT(outputs(), testing::Each(7));
+}
+
+TEST_F(Workers, AnyOneCanReadMetricsAndStatisticsAlone) {
+  const Variable total = strategy.scope([] {
+    return Variable(Tensor(0.0),
+                    {.synchronization = Synchronization::on_read, .aggregation = Aggregation::sum});
+  });
+  const Metric error = strategy.scope([] { return Metric("mae"); });
+  const Tensor values = reshape(arange(10) + 1.0, {10, 1});
+  for (const auto& batch : strategy.distribute(Dataset(values).batch(9))) {
+    strategy.run(
+        [&](const Batch& shard, const Context&) {
+          total.assign_add(sum(shard.x));
+          error.update_state(shard.x, zeros(shard.x.shape()));
+        },
+        batch);
+  }
+  if (!is_last()) return;
+  expect_values(total, {55});
+  EXPECT_EQ(error.result(), 5.5);
+}
+
+TEST_F(Workers, OnlyTheChiefPrints) {
+  const Model model = compiled();
+  const std::string printed = output_of([&] {
+    model.summary();
+    model.fit(data.x, data.y);
+    model.evaluate(data.x, data.y, {.verbose = 1});
+  });
+  EXPECT_EQ(printed.empty(), !strategy.is_chief());
+  EXPECT_EQ(printed.find(" workers; worker 0 has cpu:0") != std::string::npos, strategy.is_chief());
+}
+
+TEST_F(Workers, DifferencesAreFoundBeforeTraining) {
+  const FitOptions quiet{.verbose = 0};
+  expect_error(
+      "worker-mismatch",
+      {"'dense/kernel' of shape (108, 8)", last() + " has 'dense/kernel' of shape (108, 9)"}, [&] {
+        compiled([&] {
+          return Sequential{Input({6, 6, 3}), Flatten(), Dense(is_last() ? 9 : 8),
+                            Dense(3, {.activation = "softmax"})};
+        }).fit(data.x, data.y, quiet);
+      });
+  expect_error("worker-mismatch", {"1 epoch of 3 steps", last() + " runs 2 epochs"}, [&] {
+    compiled().fit(data.x, data.y, {.epochs = is_last() ? 2 : 1, .verbose = 0});
+  });
+  const Batch own = scenario_data(1, is_last() ? 40 : 65);
+  expect_error("worker-mismatch", {"worker 0 has 3 batches, but " + last() + " has 2 batches"},
+               [&] { compiled().fit(own.x, own.y, quiet); });
+  expect_error("worker-mismatch",
+               {"worker 0 has 'w', float32 (2), but " + last() + " has 'w', float32 (3)"}, [&] {
+                 const Variable weight = strategy.scope(
+                     [&] { return Variable(zeros({is_last() ? 3 : 2}), {.name = "w"}); });
+                 expect_usable();
+               });
+  expect_usable();
+}
+
+TEST_F(Workers, ALearningRateThatOnlyOneHasChangedIsRefused) {
+  const Model model = compiled();
+  if (is_last()) model.optimizer().set_learning_rate(0.5);
+  expect_error("worker-mismatch", {"learning rate 0.001", "learning rate 0.5"},
+               [&] { model.fit(data.x, data.y, {.verbose = 0}); });
+}
+
+TEST_F(Workers, OneThatLeavesItsLoopEarlyIsNamed) {
+  expect_error("worker-mismatch", {"worker 0 starts step 3, but " + last() + " calls reduce"}, [&] {
+    PerReplica<Tensor> latest{Tensor(0.0)};
+    for (int step = 0; step < (is_last() ? 2 : 3); ++step) {
+      latest = strategy.run([](const Context&) { return Tensor(1.0); });
+    }
+    strategy.reduce(Reduce::sum, latest);
+  });
+}
+
+TEST_F(Workers, DifferentDataIsCaught) {
+  const Batch own = scenario_data(is_last() ? 5 : 1);
+  const std::vector<Diagnostic> warnings =
+      warnings_of([&] { compiled().fit(own.x, own.y, {.verbose = 0}); });
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_THAT(to_string(warnings[0]), HasSubstr("worker-data]: " + last()));
+}
+
+TEST_F(Workers, AFailureOnOneReachesAllAndChangesNothing) {
+  const Model model = compiled();
+  model.fit(data.x, data.y, {.verbose = 0});
+  const std::vector<float> before = flat_weights(model);
+  const auto train = [&](const std::function<Tensor(const Tensor&)>& spoil) {
+    strategy.run(
+        [&](const Batch& shard, const Context& ctx) {
+          const Tensor loss = model.measure(shard, model(shard.x, training), ctx)["loss"];
+          model.optimizer().apply(grad(is_last() ? spoil(loss) : loss, model.trainable_variables()),
+                                  ctx);
+        },
+        strategy.distribute(data));
+  };
+  const std::string replica = "replica " + std::to_string(strategy.num_replicas() - 1);
+  expect_error("replica-failed", {replica, "disk on fire"}, [&] {
+    train([](const Tensor&) -> Tensor { throw std::runtime_error("disk on fire"); });
+  });
+  expect_error("index-range", {replica}, [&] {
+    train([](const Tensor& loss) { return gather(reshape(loss, {1}), Tensor(0) + 4); });
+  });
+  expect_error("non-finite", {"the loss"},
+               [&] { train([](const Tensor& loss) { return loss / 0.0; }); });
+  EXPECT_EQ(flat_weights(model), before);
+
+  model.fit(data.x, data.y, {.verbose = 0});
+  EXPECT_EQ(model.optimizer().iterations(), 6);
+  expect_identical_copies(strategy, model.variables());
+}
+
+/// Each of these ends the job, so lost_worker.sh runs them one at a time and reads what is printed.
+void lose_worker_1(const std::function<void()>& misfortune) {
+  const MultiWorkerMirroredStrategy strategy({.timeout_seconds = 4});
+  const Model model = strategy.scope(scenario_model);
+  model.compile({.loss = "sparse_categorical_crossentropy",
+                 .train_step = [&](const Model& own, const Batch& shard, const Context& ctx) {
+                   Results results = own.measure(shard, own(shard.x, ctx), ctx);
+                   own.optimizer().apply(grad(results["loss"], own.trainable_variables()), ctx);
+                   return results;
+                 }});
+  const Batch data = scenario_data();
+  model.fit(data.x, data.y, {.verbose = 0});
+  if (strategy.worker_index() == 1) {
+    misfortune();
+    return;
+  }
+  const std::vector<float> before = flat_weights(model);
+  const std::vector<Diagnostic> errors =
+      errors_of([&] { model.fit(data.x, data.y, {.verbose = 0}); });
+  ASSERT_EQ(flat_weights(model), before);
+  for (const Diagnostic& error : errors) std::cerr << to_string(error) + '\n';
+}
+
+TEST(LostWorker, Killed) {
+  lose_worker_1([] { std::raise(SIGKILL); });
+}
+TEST(LostWorker, Frozen) {
+  lose_worker_1([] { std::raise(SIGSTOP); });
+}
+TEST(LostWorker, Busy) {
+  lose_worker_1([] { std::this_thread::sleep_for(std::chrono::minutes(5)); });
+}
+TEST(LostWorker, Finished) {
+  lose_worker_1([] {});
+}
+
+}  // namespace
+}  // namespace candor::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "candor/history.h"
+#include "running_mean.h"
+
+namespace candor::detail {
+
+/// The means, by name, of what the steps of one epoch return: see StepFunction.
+class Scoreboard {
+ public:
+  /// Adds one replica's results, inside a run that has a distributed batch.
+  void add(const Results& results);
+  Logs logs();
+
+ private:
+  RunningMean& mean_of(const std::string& name);
+
+  std::vector<std::pair<std::string, RunningMean>> means_;
+};
+
+}  // namespace candor::detail
