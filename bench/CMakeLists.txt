@@ -1,5 +1,5 @@
 find_package(benchmark REQUIRED)
 
-add_executable(candor_bench train_step.cpp workloads.cpp)
+add_executable(candor_bench all_reduce.cpp main.cpp train_step.cpp workloads.cpp)
 candor_configure(candor_bench)
 target_link_libraries(candor_bench PRIVATE candor::candor benchmark::benchmark)

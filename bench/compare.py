@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Times Candor's training step beside PyTorch's and Keras's, and prints ratios and peak memory.
 
+With --suite mirrored it times one replica for each core, beside DistributedDataParallel on Gloo and
+TensorFlow's MirroredStrategy; with --suite all_reduce, one sum among them, beside Gloo's.
+
 The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
 installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
 """
@@ -30,13 +33,42 @@ class Peer:
     backend: str = ""
 
 
-PEERS = {
-    "torch-nchw": Peer("torch", "nchw"),
-    "torch-nhwc": Peer("torch", "nhwc"),
-    "torch-compile": Peer("torch", "compile"),
-    "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
-    "keras-tensorflow-xla": Peer("keras", "xla", "tensorflow"),
-    "keras-jax": Peer("keras", "xla", "jax"),
+@dataclass(frozen=True)
+class Suite:
+    benchmark: str
+    workloads: list[str]
+    peers: dict[str, Peer]
+
+    @property
+    def on_replicas(self) -> bool:
+        return self.benchmark != "train_step"
+
+
+SUITES = {
+    "single": Suite(
+        "train_step",
+        WORKLOADS,
+        {
+            "torch-nchw": Peer("torch", "nchw"),
+            "torch-nhwc": Peer("torch", "nhwc"),
+            "torch-compile": Peer("torch", "compile"),
+            "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
+            "keras-tensorflow-xla": Peer("keras", "xla", "tensorflow"),
+            "keras-jax": Peer("keras", "xla", "jax"),
+        },
+    ),
+    "mirrored": Suite(
+        "train_step_mirrored",
+        WORKLOADS,
+        {
+            "torch-nchw": Peer("torch", "nchw"),
+            "torch-nhwc": Peer("torch", "nhwc"),
+            "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
+        },
+    ),
+    "all_reduce": Suite(
+        "all_reduce", [str(1 << bits) for bits in (2, 16, 20, 26)], {"gloo": Peer("torch", "nchw")}
+    ),
 }
 
 
@@ -83,22 +115,29 @@ def python_for(family: str) -> Path:
     return python
 
 
-def time_peer(peer: Peer, workload: str, timers: Path, seconds: float) -> Result:
-    command = [str(python_for(peer.family)), str(timers / f"{peer.family}_step.py"), workload]
+def time_peer(peer: Peer, suite: Suite, workload: str, timers: Path, seconds: float) -> Result:
+    timer = timers / f"{peer.family}_step.py"
+    if suite.on_replicas:
+        timer = ROOT / "bench" / "peers" / f"{peer.family}_mirrored.py"
+    command = [str(python_for(peer.family)), "-B", str(timer), workload]
+    settings = {
+        "KERAS_BACKEND": peer.backend,
+        "CUDA_VISIBLE_DEVICES": "",
+        "PYTHONPATH": str(timers),
+    }
     output, peak = run(
-        [*command, "--mode", peer.mode, "--seconds", str(seconds)],
-        {**os.environ, "KERAS_BACKEND": peer.backend, "CUDA_VISIBLE_DEVICES": ""},
+        [*command, "--mode", peer.mode, "--seconds", str(seconds)], {**os.environ, **settings}
     )
     line = json.loads(output.splitlines()[-1])
     return Result(line["peer"], line["parameters"], line["step_ms"], line["first_step_s"], peak)
 
 
-def time_candor(bench: Path, workload: str, seconds: float) -> Result:
+def time_candor(bench: Path, suite: Suite, workload: str, seconds: float) -> Result:
     repetitions = 5  # The peers report medians too.
     output, peak = run(
         [
             str(bench),
-            f"--benchmark_filter=^train_step/{workload}/",
+            f"--benchmark_filter=^{suite.benchmark}/{workload}/",
             f"--benchmark_min_time={seconds / repetitions}",
             f"--benchmark_repetitions={repetitions}",
             "--benchmark_format=json",
@@ -107,31 +146,33 @@ def time_candor(bench: Path, workload: str, seconds: float) -> Result:
     report = json.loads(output)
     runs = [entry for entry in report["benchmarks"] if entry["run_type"] == "iteration"]
     return Result(
-        f"candor {report['context']['candor']}",
-        int(runs[0]["parameters"]),
+        "candor " + report["context"]["candor_replicas" if suite.on_replicas else "candor"],
+        int(runs[0].get("parameters", 0)),
         statistics.median(entry["real_time"] for entry in runs),
-        runs[0]["first_step_s"],
+        runs[0].get("first_step_s", 0),
         peak,
     )
 
 
 def print_row(result: Result, ours: Result) -> None:
     print(
-        f"  {result.name:<48}{result.step_ms:>10.4g}{result.step_ms / ours.step_ms:>9.2f}x"
+        f"  {result.name:<60}{result.step_ms:>10.4g}{result.step_ms / ours.step_ms:>9.2f}x"
         f"{result.first_step_s:>14.2f}{result.peak_mib:>10}",
         flush=True,
     )
 
 
-def compare(workload: str, args: argparse.Namespace) -> bool:
+def compare(suite: Suite, workload: str, args: argparse.Namespace) -> bool:
     """Prints one workload's table. Returns whether every peer was timed on the same network."""
-    print(f"{workload:<50}{'step ms':>10}{'ratio':>10}{'first step s':>14}{'peak MiB':>10}")
-    ours = time_candor(args.bench, workload, args.seconds)
+    print(f"{workload:<62}{'step ms':>10}{'ratio':>10}{'first step s':>14}{'peak MiB':>10}")
+    ours = time_candor(args.bench, suite, workload, args.seconds)
     print_row(ours, ours)
+    if suite is SUITES["mirrored"]:
+        print_row(time_candor(args.bench, SUITES["single"], workload, args.seconds), ours)
     timed = []
     for name in args.peers:
         try:
-            result = time_peer(PEERS[name], workload, args.timers, args.seconds)
+            result = time_peer(suite.peers[name], suite, workload, args.timers, args.seconds)
             if result.parameters != ours.parameters:
                 raise TimerFailed(f"it has {result.parameters} parameters, not {ours.parameters}")
         except TimerFailed as failure:
@@ -152,21 +193,28 @@ def compare(workload: str, args: argparse.Namespace) -> bool:
 def main() -> int:
     shared = Path(os.environ.get("CANDOR_SHARED") or ROOT.parent / "shared")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--peers", nargs="+", choices=list(PEERS), default=list(PEERS))
+    parser.add_argument("--suite", choices=list(SUITES), default="single")
+    parser.add_argument("--workloads", nargs="+", help="by default, all of the suite's")
+    parser.add_argument("--peers", nargs="+", help="by default, all of the suite's")
     parser.add_argument("--seconds", type=float, default=5, help="the least time for each timing")
     parser.add_argument("--bench", type=Path, default=ROOT / "build" / "bench" / "candor_bench")
     parser.add_argument("--timers", type=Path, default=shared / "peers", help="the timers' folder")
     args = parser.parse_args()
+    suite = SUITES[args.suite]
+    args.workloads = args.workloads or suite.workloads
+    args.peers = args.peers or list(suite.peers)
+    for chosen, known in ((args.workloads, suite.workloads), (args.peers, list(suite.peers))):
+        if unknown := set(chosen) - set(known):
+            parser.error(f"this suite has no {min(unknown)}; choose from {', '.join(known)}")
     if not args.bench.is_file():
         parser.error(f"there is no {args.bench}; build it with ./run test")
     if not (args.timers / "torch_step.py").is_file():
         parser.error(f"the peers' timers are not in {args.timers}; set CANDOR_SHARED or --timers")
 
-    for family in sorted({PEERS[name].family for name in args.peers}):
+    for family in sorted({suite.peers[name].family for name in args.peers}):
         python_for(family)  # Installed first, so that no download runs beside a timing.
     try:
-        complete = [compare(workload, args) for workload in args.workloads]
+        complete = [compare(suite, workload, args) for workload in args.workloads]
     except TimerFailed as failure:
         print(failure, file=sys.stderr)
         return 1

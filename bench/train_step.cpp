@@ -1,14 +1,20 @@
 // Times a whole training step through the public API: forward, loss, gradients, Adam's update, and
 // reading the loss.
-
-#include <benchmark/benchmark.h>
+//
+//   train_step           On one device, with every thread.
+//   train_step_mirrored  On the replicas, from cutting the same global batch to reducing the loss.
+//   train_step_apart     On as many threads, each with a replica's rows and a model of its own.
+//   This
+//                        is the mirrored step with nothing to exchange.
 
 #include <array>
 #include <chrono>
-#include <iostream>
 #include <optional>
+#include <stdexcept>
+#include <string>
 #include <utility>
 
+#include "benchmarks.h"
 #include "workloads.h"
 
 namespace candor::bench {
@@ -16,11 +22,15 @@ namespace {
 
 class Trainer {
  public:
-  explicit Trainer(const Workload& workload)
-      : model_(make_model(workload)), loss_(workload.loss), x_(random_uniform(workload.batch)) {
-    const Shape output = model_(x_, Context()).shape();
+  Trainer(const Workload& workload, const Shape& batch, const std::optional<Strategy>& replicas)
+      : replicas_(replicas),
+        model_(replicas.value_or(Strategy()).scope([&] { return make_model(workload); })),
+        loss_(workload.loss),
+        optimizer_(model_.strategy().scope([] { return Adam(); })),
+        batch_{random_uniform(batch)} {
+    const Shape output = model_(batch_.x, Context()).shape();
     const bool classifies = output.rank() == 2;
-    y_ = classifies ? random_integers({output[0]}, 0, 10) : random_uniform(output);
+    batch_.y = classifies ? random_integers({output[0]}, 0, 10) : random_uniform(output);
 
     const auto start = std::chrono::steady_clock::now();
     step();
@@ -29,9 +39,13 @@ class Trainer {
   }
 
   float step() const {
-    const Tensor loss = loss_(y_, model_(x_, Context().with_training(true)));
-    optimizer_.apply(grad(loss, model_.trainable_variables()));
-    return loss.item();
+    if (!replicas_) return descend(loss_(batch_.y, predictions(batch_))).item();
+    const auto on_replica = [this](const Batch& shard, const Context& ctx) {
+      const Tensor losses = loss_.per_example(shard.y, predictions(shard));
+      return descend(compute_average_loss(losses.rank() > 1 ? mean(losses, {1, 2}) : losses, ctx));
+    };
+    return replicas_->reduce(Reduce::sum, replicas_->run(on_replica, replicas_->distribute(batch_)))
+        .item();
   }
 
   double first_step_seconds() const { return first_step_.count(); }
@@ -54,56 +68,82 @@ class Trainer {
     return {input, workload.network(input)};
   }
 
+  Tensor predictions(const Batch& rows) const {
+    return model_(rows.x, Context().with_training(true));
+  }
+
+  Tensor descend(Tensor loss) const {
+    optimizer_.apply(grad(loss, model_.trainable_variables()));
+    return loss;
+  }
+
+  std::optional<Strategy> replicas_;
   Model model_;
   Loss loss_;
   Adam optimizer_;
-  Tensor x_;
-  Tensor y_;
+  Batch batch_;
   std::chrono::duration<double> first_step_{};
 };
 
-/// Returns what is wrong with the run, or null.
-const char* time_steps(benchmark::State& state, const Workload& workload, const Trainer& trainer) {
+void time_steps(benchmark::State& state, const Workload& workload, const Trainer& trainer) {
   if (trainer.trainable_parameters() != workload.trainable_parameters) {
-    return "the parameter count is not the peers'";
+    throw std::runtime_error("the parameter count is not the peers'");
   }
   const auto before = trainer.sample_weights();
   for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(trainer.step());
   const auto after = trainer.sample_weights();
-  if (before[0] == after[0] || before[1] == after[1]) return "the weights did not move";
+  if (before[0] == after[0] || before[1] == after[1])
+    throw std::runtime_error("the weights did not move");
+  if (state.thread_index() > 0) return;
   state.counters["parameters"] = static_cast<double>(workload.trainable_parameters);
   state.counters["first_step_s"] = trainer.first_step_seconds();
-  return nullptr;
 }
+
+/// The trainer of the benchmark in progress, kept between its runs.
+class LatestTrainer {
+ public:
+  const Trainer& get(const std::string& name, const Workload& workload,
+                     const std::optional<Strategy>& replicas) {
+    if (std::exchange(name_, name) != name || !trainer_)
+      trainer_.emplace(workload, workload.batch, replicas);
+    return *trainer_;
+  }
+
+ private:
+  std::string name_;
+  std::optional<Trainer> trainer_;
+};
 
 }  // namespace
-}  // namespace candor::bench
 
-int main(int argc, char** argv) try {
-  using namespace candor::bench;
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
-  benchmark::AddCustomContext("candor", candor::describe_device());
-
-  bool failed = false;
-  std::optional<Trainer> trainer;  // Kept between the runs of one workload.
-  const Workload* current = nullptr;
-  for (const Workload& workload : workloads()) {
-    const auto run = [&](benchmark::State& state) {
-      if (std::exchange(current, &workload) != &workload || !trainer) trainer.emplace(workload);
-      if (const char* problem = time_steps(state, workload, *trainer)) {
-        state.SkipWithError(problem);
-        failed = true;
-      }
+void register_train_steps(const Strategy& replicas) {
+  const auto latest = std::make_shared<LatestTrainer>();
+  const auto add = [&](const std::string& kind, const Workload& workload,
+                       const std::optional<Strategy>& on) {
+    const std::string name = kind + "/" + workload.name;
+    const auto run = [=, &workload](benchmark::State& state) {
+      time_steps(state, workload, latest->get(name, workload, on));
     };
-    benchmark::RegisterBenchmark(("train_step/" + std::string(workload.name)).c_str(), run)
-        ->UseRealTime()
-        ->Unit(benchmark::kMillisecond);
+    keep_in_step(*benchmark::RegisterBenchmark(name.c_str(), run), replicas,
+                 workload.batch.rank() > 2 ? 4 : 2000);
+  };
+  for (const Workload& workload : workloads()) {
+    if (replicas.num_workers() == 1) add("train_step", workload, std::nullopt);
+    add("train_step_mirrored", workload, replicas);
+    if (replicas.num_workers() > 1) continue;
+
+    const auto apart = [&workload](benchmark::State& state) {
+      const int threads = num_threads();
+      set_num_threads(1);
+      const Shape rows = workload.batch.with(0, (workload.batch[0] - 1) / state.threads() + 1);
+      time_steps(state, workload, Trainer(workload, rows, std::nullopt));
+      set_num_threads(threads);
+    };
+    const std::string name = std::string("train_step_apart/") + workload.name;
+    keep_in_step(
+        *benchmark::RegisterBenchmark(name.c_str(), apart)->Threads(replicas.num_replicas()),
+        replicas, 0);
   }
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
-  return failed ? 1 : 0;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
 }
+
+}  // namespace candor::bench

@@ -40,6 +40,7 @@ candor_component(core SOURCES
   graph/replay.cpp
   graph/walk.cpp
   ops/activations.cpp
+  ops/average_loss.cpp
   ops/batch_norm.cpp
   ops/collective.cpp
   ops/concat.cpp

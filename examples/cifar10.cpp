@@ -1,6 +1,7 @@
 // Trains an image classifier on CIFAR-10, and prints its accuracy on the test set.
 //
 // Read it from the top: two ways to define a model, the input pipeline, and then the training.
+// With --replicas, or under mpirun, only the strategy changes.
 
 #include <candor/candor.h>
 
@@ -20,6 +21,7 @@ struct Settings {
   std::int64_t batch_size = 128;
   std::uint64_t seed = 0;
   int threads = available_cores();
+  int replicas = 1;
   std::int64_t limit = 60'000;  // All of either data set.
 };
 
@@ -79,16 +81,24 @@ Dataset training_batches(const Batch& images, const Settings& settings) {
       .prefetch();
 }
 
+Strategy strategy_for(const Settings& settings) {
+  const std::vector<std::string> devices = cpu_devices(settings.replicas);
+  if (launched_by_mpi()) return MultiWorkerMirroredStrategy({.devices = devices});
+  return settings.replicas > 1 ? MirroredStrategy(devices) : Strategy();
+}
+
 void train(const Settings& settings) {
   set_seed(settings.seed);
   set_num_threads(settings.threads);
+  const Strategy strategy = strategy_for(settings);
 
   const LabelledImages data =
       settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
   const Dataset batches = training_batches(data.train, settings);
 
   const Shape image = data.train.x.shape().without(0);
-  const Model model = settings.model == "convnet" ? convnet(image) : resnet20(image);
+  const Model model = strategy.scope(
+      [&] { return settings.model == "convnet" ? convnet(image) : resnet20(image); });
   model.summary();
 
   const std::int64_t steps = settings.epochs * batches.size().value_or(0);
@@ -99,6 +109,7 @@ void train(const Settings& settings) {
   model.fit(batches, {.epochs = settings.epochs});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
+  if (!strategy.is_chief()) return;
   std::cout << "test_accuracy=" << std::fixed << std::setprecision(4) << test["accuracy"] << '\n';
 }
 
@@ -118,9 +129,14 @@ int main(int argc, char** argv) try {
   app.add_option("--model", settings.model, "The network")
       ->check(CLI::IsMember({"convnet", "resnet20"}));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
-  app.add_option("--batch-size", settings.batch_size, "Images in each step")->check(positive);
+  app.add_option("--batch-size", settings.batch_size,
+                 "Images in each step, for all replicas together")
+      ->check(positive);
   app.add_option("--seed", settings.seed, "One seed and thread count give one result");
   app.add_option("--threads", settings.threads, "Threads to compute on")->check(positive);
+  app.add_option("--replicas", settings.replicas,
+                 "Replicas to divide the threads among; under mpirun, in each worker")
+      ->check(positive);
   app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);
   CLI11_PARSE(app, argc, argv);
 

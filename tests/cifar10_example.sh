@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: cifar10_example.sh PROGRAM DEFAULT_SHARED. Runs the example as a user would.
+# Usage: cifar10_example.sh PROGRAM DEFAULT_SHARED [MPIRUN]. Runs the example as a user would.
 set -euo pipefail
 example=$1
 data=${CANDOR_SHARED:-$2}/data/cifar-10-batches-bin
@@ -25,8 +25,15 @@ if [[ ! -d $data ]]; then
   echo "skipped: there is no $data; set CANDOR_SHARED"
   exit 77
 fi
-for model in convnet resnet20; do
-  last=$("$example" --data "$data" --model $model --epochs 1 --limit 3000 --batch-size 32 | tail -n 1)
-  echo "$model: $last"
-  [[ $last =~ ^test_accuracy=0\.[2-9][0-9]{3}$ ]] || fail "$model did not reach twice the accuracy of guessing"
-done
+
+expect_learning() {
+  local output
+  output=$("$@" --data "$data" --epochs 1 --limit 3000 --batch-size 32)
+  echo "$*: ${output##*$'\n'}"
+  [[ $(grep -c -e '^test_accuracy' -e '^training on' <<<"$output") == 2 ]] || fail "$* printed: $output"
+  [[ $output =~ test_accuracy=0\.[2-9][0-9]{3}$ ]] || fail "$* did not reach twice the accuracy of guessing"
+}
+
+expect_learning "$example" --model convnet
+expect_learning "$example" --model resnet20 --replicas 2
+if [[ -n ${3:-} ]]; then expect_learning "$3" -np 2 "$example" --model resnet20; fi

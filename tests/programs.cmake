@@ -19,6 +19,7 @@ candor_compile_fail(LR_IN_COMPILE "set the rate on the optimizer")
 candor_compile_fail(LR_IN_OPTIMIZER "learning_rate")
 candor_compile_fail(METRIC_FOR_METRICS "there is no option .?'metric")
 candor_compile_fail(TENSOR_AS_CONDITION "read its value with .item")
+candor_compile_fail(STEP_WITHOUT_CONTEXT "and then a Context")
 candor_compile_fail(MODULE_COPIED "a Module cannot be copied")
 
 # Each C++ block of a page is a whole program, which is built and run.
@@ -40,6 +41,7 @@ function(candor_samples name page)
 endfunction()
 candor_samples(readme ${PROJECT_SOURCE_DIR}/README.md)
 candor_samples(guide ${PROJECT_SOURCE_DIR}/docs/guide.md)
+candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/package)
 add_test(NAME package.install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${package}/prefix)
@@ -57,8 +59,10 @@ add_test(NAME docs.diagnostics
 
 if(TARGET cifar10)
   add_test(NAME example.cifar10
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cifar10_example.sh $<TARGET_FILE:cifar10> ${default_shared})
-  set_tests_properties(example.cifar10 PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cifar10_example.sh $<TARGET_FILE:cifar10> ${default_shared}
+            $<$<BOOL:${CANDOR_MPI}>:${MPIEXEC_EXECUTABLE}>)
+  set_tests_properties(example.cifar10 PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2
+    ENVIRONMENT "${mpirun_environment}")
 endif()
 if(TARGET candor_bench)
   add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01)

@@ -52,6 +52,8 @@ class Step {
   /// Turns an update into assignments, because its results are wanted before the step ends.
   void unfuse(std::size_t update);
 
+  bool has_assignments() const { return !assigned_.empty(); }
+
   void require(Condition condition) { conditions_.push_back(std::move(condition)); }
   /// For the replicas to compare when the step ends.
   void claim(Claim claim) { claims_.push_back(std::move(claim)); }

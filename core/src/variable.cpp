@@ -178,7 +178,7 @@ void Variable::assign_add(const Tensor& delta, Location where) const {
   const OpScope scope("assign_add", where);
   VariableState& state = state_of(*this);
   if (state.combines_on_read() && state.aggregation == Aggregation::sum &&
-      state.own_copy() == nullptr) {
+      state.own_copy() == nullptr && !current_site.in_call) {
     fail({.code = "outside-run",
           .message = fmt::format("'{}' is the sum of the replicas' copies, so only a replica can "
                                  "add to it",

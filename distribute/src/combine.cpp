@@ -8,6 +8,7 @@
 #include "shared_state.h"
 #include "strategy_access.h"
 #include "team.h"
+#include "tensor_data.h"
 
 // Strategy::reduce and gather: making one value of the replicas' values, outside run.
 
@@ -40,6 +41,7 @@ Columns collect(const Team* team, const std::vector<Tensors>& own, const std::st
     all.insert(all.end(), own[i].begin(), own[i].end());
   }
   if (Workers* workers = team != nullptr ? team->workers() : nullptr) {
+    materialize(all);  // Nothing may fail on one worker alone once they have agreed.
     const Claim claim{Claim::Topic::action,
                       fmt::format("calls {} on {}", call, count_of(width, "tensor")),
                       "at " + describe(current_site.where)};

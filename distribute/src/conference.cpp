@@ -4,6 +4,7 @@
 
 #include "diagnostics/report.h"
 #include "disagreement.h"
+#include "replica/replica.h"
 #include "shared_state.h"
 
 namespace candor::detail {
@@ -51,6 +52,9 @@ void Conference::reset(std::int64_t step) {
 
 void Conference::note_failure(int replica) {
   if (seats_[replica].failure == nullptr) seats_[replica].failure = std::current_exception();
+  const std::optional<Shard> shard =
+      current_replica != nullptr ? current_replica->shard : std::nullopt;
+  seats_[replica].had_no_rows = shard && shard->rows == 0;
   failing_ = true;
 }
 
@@ -88,7 +92,13 @@ void Conference::take_failure(int replica) {
     verdict_ = error.diagnostics();
     // What the workers have found together is no one replica's.
     if (workers_ != nullptr && workers_->failed_together()) return;
-    for (Diagnostic& diagnostic : verdict_) diagnostic.facts.push_back("raised on " + place);
+    for (Diagnostic& diagnostic : verdict_) {
+      diagnostic.facts.push_back("raised on " + place);
+      if (!seats_[replica].had_no_rows) continue;
+      diagnostic.facts.emplace_back(
+          "the batch is so small that this replica has no rows: a mean over them is NaN, and a -1 "
+          "in a reshape can only be guessed");
+    }
   } catch (...) {
     foreign_cause_ = std::current_exception();
     verdict_ = {

@@ -47,6 +47,7 @@ class Conference {
   struct Seat {
     Statement statement;
     std::exception_ptr failure;
+    bool had_no_rows = false;
   };
 
   void judge_here();

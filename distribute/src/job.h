@@ -13,7 +13,9 @@ namespace candor::detail {
 struct Job {
   const std::function<void(std::size_t local_replica)>& step;
   const DistributedBatch* batch = nullptr;
-  bool reads_combined = false;  ///< See Replica.
+  // See Replica.
+  bool reads_combined = false;
+  bool has_several_batches = false;
 };
 
 inline Shard shard_of(std::int64_t global_rows, int id, int replicas) {
@@ -24,8 +26,11 @@ inline Shard shard_of(std::int64_t global_rows, int id, int replicas) {
 
 /// The replica with this id, as far as the job says.
 inline Replica replica_for(const Job& job, int id, int count) {
-  Replica replica{.id = id, .count = count, .reads_combined = job.reads_combined};
-  if (job.batch != nullptr) replica.shard = shard_of(job.batch->whole().x[0].shape()[0], id, count);
+  Replica replica{.id = id,
+                  .count = count,
+                  .reads_combined = job.reads_combined,
+                  .has_several_batches = job.has_several_batches};
+  if (job.batch != nullptr) replica.shard = shard_of(job.batch->global_size(), id, count);
   return replica;
 }
 

@@ -171,7 +171,7 @@ void Strategy::launch(const RunArguments& arguments, Location where,
     const UserCodeScope user_code;
     step(replica);
   };
-  StrategyAccess::run(*this, {users_step, arguments.batch});
+  StrategyAccess::run(*this, {users_step, arguments.batch, false, arguments.batch_sizes_differ});
 }
 
 MirroredStrategy::MirroredStrategy(const std::vector<std::string>& devices, Location where)

@@ -17,10 +17,19 @@ struct Cancelled {};
 constinit thread_local bool serves_a_team = false;
 
 Tensors merge_alone(const Team::Merge& function, const PerReplica<Tensors>& values) {
-  const ReplicaScope for_all(nullptr);
+  const Location where = current_site.where;
   const Step apart;
-  const SiteScope user_code({});
-  return materialize(function(values));
+  const ReplicaScope for_all(nullptr);
+  const SiteScope user_code({.in_call = true});  // So that assignments wait, and can be seen.
+  const Tensors result = function(values);
+  if (apart.has_assignments()) {
+    fail({.code = "inside-run",
+          .message = "the function given to merge_call assigns to a variable, which could not be "
+                     "undone if the step failed",
+          .fix = "return the value, and assign it after merge_call",
+          .where = where});
+  }
+  return materialize(result);
 }
 
 }  // namespace
@@ -186,6 +195,11 @@ void Team::stop() {
 void Team::run(const Job& job) {
   const std::scoped_lock lock(one_caller_);
   const std::uint64_t step = jobs_.value() + 1;
+  // The replicas start from what the caller sees, which includes the assignments of an outer step.
+  for (const std::shared_ptr<VariableState>& state : variables()) {
+    if (const NodePtr& staged = state->outside.value)
+      state->hold(node_of(materialize(tensor_of(staged)))->value);
+  }
   if (workers_ != nullptr) {
     workers_->begin_step();
     open_step(*workers_, *this, static_cast<std::int64_t>(step),

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <unordered_map>
 #include <utility>
 
@@ -133,6 +135,16 @@ std::pair<std::vector<Variable>, std::vector<Tensor>> select(OptimizerState& opt
   return {std::move(weights), std::move(values)};
 }
 
+/// Each worker makes the same update by itself, so these have to be the same on all.
+std::string describe_settings(const OptimizerState& optimizer) {
+  const Recipe& recipe = optimizer.recipe;
+  const Clipping& clipping = recipe.clipping;
+  return fmt::format("has an optimizer with the factors {}, weight decay {} and clipping at {}",
+                     optimizer.rule.constants(), recipe.weight_decay,
+                     std::array{clipping.norm.value_or(0), clipping.value.value_or(0),
+                                clipping.global_norm.value_or(0)});
+}
+
 void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gradients) {
   auto [weights, own] = select(*optimizer, gradients);
   check_scope(*optimizer, weights);
@@ -163,6 +175,8 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
                 fmt::format("makes update {} of {}, at the learning rate {}", iteration + 1,
                             recipe.name, static_cast<float>(rate)),
                 "at " + describe(current_site.where)});
+    step.claim({Claim::Topic::updates, describe_settings(*optimizer),
+                "made at " + describe(recipe.made_at)});
   }
   step.require({std::move(finite), std::move(sums),
                 [weights = std::move(weights), iteration, where = current_site.where,

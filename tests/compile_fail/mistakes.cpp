@@ -34,6 +34,9 @@ void mistakes(const Tensor& x) {
 #ifdef TENSOR_AS_CONDITION
   if (x > 0) model(x);
 #endif
+#ifdef STEP_WITHOUT_CONTEXT
+  Strategy().run([](const Tensor& own) { return own; }, x);
+#endif
 #ifdef MODULE_COPIED
   Mlp mlp;
   Model copy(mlp);

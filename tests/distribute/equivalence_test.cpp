@@ -136,6 +136,57 @@ TEST_P(Replicas, DrawsFollowTheExamplesPlace) {
   EXPECT_EQ(random_uniform({}).item(), next);
 }
 
+TEST_P(Replicas, DrawsForWeightsAreTheSameOnAll) {
+  const auto draw = [](const Variable& weight) {
+    return Tensors{dropout(2 * weight, 0.5), random_normal({24, 2}, {.seed = 7})};
+  };
+  set_seed(9);
+  const Tensors expected = draw(Variable(ones({24, 2})));
+  const Variable weight = strategy.scope([] { return Variable(ones({24, 2})); });
+  set_seed(9);
+  const auto drawn = strategy.run([&](const Batch&, const Context&) { return draw(weight); },
+                                  strategy.distribute(Batch{ones({24})}));
+  for (const Tensors& own : drawn.parts()) {
+    for (std::size_t i = 0; i < own.count(); ++i)
+      EXPECT_EQ(own[i].to_vector(), expected[i].to_vector());
+  }
+}
+
+TEST_P(Replicas, SeveralLossesForEachExampleAndScalarMetricsAreAveragedExactly) {
+  const Metric reduced = strategy.scope([] {
+    return Metric("reduced", [](const Tensor& y_true, const Tensor&) { return mean(y_true); });
+  });
+  const auto shares = strategy.run(
+      [&](const Batch& shard, const Context& ctx) {
+        reduced.update_state(shard.x, shard.x);
+        return compute_average_loss(concat({shard.x, 3 * shard.x}), ctx);
+      },
+      strategy.distribute(Batch{arange(5) + 1.0}));
+  expect_values(strategy.reduce(Reduce::sum, shares), {6});
+  EXPECT_NEAR(reduced.result(), 3, 1e-6);
+}
+
+struct RowCounter : Module {
+  Variable seen = add_weight("seen", {},
+                             {.initializer = Zeros(),
+                              .synchronization = Synchronization::on_read,
+                              .aggregation = Aggregation::sum});
+  Tensor call(const Tensor& x, const Context& ctx) override {
+    if (ctx.training()) seen.assign_add(sum(ones(x.shape())));
+    return x;
+  }
+};
+
+TEST_P(Replicas, FitCarriesOnFromWhatACallHasAssigned) {
+  const Model model = strategy.scope([] { return Sequential{Input({1}), RowCounter(), Dense(1)}; });
+  model.compile({.loss = "mse"});
+  model(ones({8, 1}), training);
+  model.fit(ones({33, 1}), ones({33, 1}), {.verbose = 0});
+  expect_values(model.variables().front(), {41});
+  end_step();
+  expect_values(model.variables().front(), {41});
+}
+
 TEST_P(Replicas, SeveralOutputsAndOverriddenStepsMatchOneDevice) {
   const Batch data = scenario_data(1, 33);
   const Tensors targets{data.y, mean(data.x, {1, 2, 3})};

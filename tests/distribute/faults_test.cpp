@@ -152,6 +152,78 @@ TEST_F(ReplicaFault, DifferentCollectivesAreNamedWithBothSides) {
   });
 }
 
+TEST_F(ReplicaFault, ReadingDifferentCollectivesThatLookAlikeIsRefused) {
+  expect_error("replica-mismatch", {"all_reduce(sum)", "another of that name"}, [&] {
+    strategy.run([](const Context& ctx) {
+      const Tensors sums{all_reduce(Reduce::sum, Tensor(1.0), ctx),
+                         all_reduce(Reduce::sum, Tensor(2.0), ctx)};
+      sums[ctx.replica_id() % 2].item();
+    });
+  });
+}
+
+TEST_F(ReplicaFault, MergeCallFollowsCollectivesButCannotAssign) {
+  const auto first = [](const PerReplica<Tensors>& values) { return values.parts().front(); };
+  train(average, [&](const Context& ctx) { merge_call(first, Tensor(1), ctx); });
+  expect_harmless([&] {
+    expect_error("inside-run", {"merge_call assigns"}, [&] {
+      train(average, [&](const Context& ctx) {
+        const auto assign = [&](const PerReplica<Tensors>& values) {
+          model.variables().back().assign(ones({3}));
+          return first(values);
+        };
+        merge_call(assign, Tensor(1), ctx);
+      });
+    });
+  });
+}
+
+TEST_F(ReplicaFault, LossesWhoseGlobalNumberIsUnknownAreRefused) {
+  expect_error("unknown-batch-size", {"3 rows", "5 rows", "global_batch_size"}, [&] {
+    train(
+        [](const Tensor& each, const Context& ctx) { return average(slice(each, {{0, 3}}), ctx); });
+  });
+  expect_error("unknown-batch-size", {"different sizes"}, [&] {
+    strategy.run(
+        [](const Batch&, const Batch& other, const Context& ctx) { return average(other.x, ctx); },
+        batch, strategy.distribute(Batch{ones({39})}));
+  });
+}
+
+TEST_F(ReplicaFault, AnErrorOnAReplicaWithNoRowsSaysSo) {
+  expect_error("invalid-axis", {"replica 1 of 4", "no rows"}, [&] {
+    strategy.run([](const Batch& shard, const Context&) { return max(shard.x); },
+                 strategy.distribute(Batch{ones({1})}));
+  });
+}
+
+TEST_F(ReplicaFault, AFunctionOfAShareIsCaught) {
+  const auto perplexity = [&](bool whole) {
+    model.compile({.test_step = [=](const Model&, const Batch& shard, const Context& ctx) {
+      const Tensor share = average(ones(shard.y.shape()), ctx);
+      return Results{{"perplexity", exp(whole ? all_reduce(Reduce::sum, share, ctx) : share)}};
+    }});
+    return model.evaluate(batch.whole().x, batch.whole().y)["perplexity"];
+  };
+  const std::vector<Diagnostic> warnings = warnings_of([&] { perplexity(false); });
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_THAT(to_string(warnings[0]), HasSubstr("replica-share]: the result 'perplexity'"));
+  EXPECT_NEAR(perplexity(true), std::exp(1.0), 1e-5);
+}
+
+TEST_F(ReplicaFault, ALossThatIsSummedTwiceIsCaught) {
+  const std::vector<Diagnostic> warnings = warnings_of([&] {
+    train([](const Tensor& each, const Context& ctx) {
+      return all_reduce(Reduce::sum, average(each, ctx), ctx);
+    });
+  });
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_THAT(warnings[0].message, HasSubstr("summed over the replicas already"));
+  train([](const Tensor& each, const Context& ctx) {
+    return all_reduce(Reduce::mean, average(each, ctx), ctx);
+  });
+}
+
 TEST_F(ReplicaFault, ABranchThatUpdatesOnOnlySomeReplicasIsNamed) {
   const Model deep =
       strategy.scope([] { return Sequential{Input({2}), Dense(1, {.name = "deep"})}; });
@@ -232,6 +304,11 @@ TEST_F(ReplicaFault, ALossForEachExampleIsExplainedWhereAScalarIsDue) {
 TEST_F(ReplicaFault, APlainMeanIsCaughtAndAScaledOneIsNot) {
   const std::vector<Meddle> wrong{
       [](const Tensor& each, const Context&) { return mean(each); },
+      [](const Tensor& each, const Context& ctx) {
+        return all_reduce(Reduce::mean, mean(each), ctx);
+      },
+      [](const Tensor& each, const Context&) { return sum(each) / sum(each >= 0); },
+      [](const Tensor& each, const Context&) { return sum(mean(stack({each, each}, 1), 0)); },
       [](const Tensor& each, const Context&) { return sum(each) / each.shape()[0]; },
       [](const Tensor& each, const Context& ctx) {
         return average(each, ctx) + 0.5 * mean(square(each));
@@ -323,26 +400,28 @@ TEST_F(ReplicaFault, SeedingEveryReplicaAlikeIsCaught) {
 }
 
 TEST_F(ReplicaFault, WhatWasMadeOutsideTheScopeIsNamedWithItsLine) {
-  const std::string line = "faults_test.cpp:" + std::to_string(__LINE__ + 1);
-  const auto [layer, stray, adam] =
-      std::tuple(Dense(2), Variable(ones({2}), {.name = "stray"}), Adam());
-  const Dense& outsider = layer;
+  const auto line = [](int number) { return "faults_test.cpp:" + std::to_string(number); };
+  const int first = __LINE__ + 1;
+  const Dense outsider(2);
+  const Variable stray(ones({2}), {.name = "stray"});
+  const Adam adam;
   const Model mixed = strategy.scope([&] { return Sequential{Input({2}), Dense(2), outsider}; });
-  expect_error("outside-scope", {"'dense_1/kernel'", line, "1 more weight"},
+  expect_error("outside-scope", {"'dense_1/kernel'", line(first), "1 more weight"},
                [&] { mixed.compile({.loss = "mse"}); });
 
-  const Variable& variable = stray;
-  expect_error("outside-scope", {"'stray'", line},
-               [&] { strategy.run([&](const Context&) { return variable * 2; }); });
+  expect_error("outside-scope", {"'stray'", line(first + 1)},
+               [&] { strategy.run([&](const Context&) { return stray * 2; }); });
 
-  const Optimizer inside = std::exchange(optimizer, adam);
-  expect_error("outside-scope", {"the optimizer", line}, [&] { train(); });
+  optimizer = adam;
+  expect_error("outside-scope", {"the optimizer", line(first + 2)}, [&] { train(); });
   model.compile(
       {.optimizer = optimizer, .loss = cross_entropy});  // Which gives it the model's scope.
   train();
 
   accuracy = SparseCategoricalAccuracy();
   expect_error("outside-scope", {"the metric 'sparse_categorical_accuracy'"}, [&] { train(); });
+  model.compile({.loss = cross_entropy, .metrics = {accuracy}});
+  train();
 
   const Model unbuilt(Sequential{Dense(1)});
   expect_error("outside-scope", {"the model"},

@@ -156,6 +156,17 @@ TEST_F(Workers, ALearningRateThatOnlyOneHasChangedIsRefused) {
                [&] { model.fit(data.x, data.y, {.verbose = 0}); });
 }
 
+TEST_F(Workers, OptimizersWithDifferentSettingsAreRefused) {
+  const Model model = compiled();
+  for (const SGDOptions& odd :
+       {SGDOptions{.momentum = 0.25}, SGDOptions{.momentum = 0.5, .clipnorm = 0.25}}) {
+    model.compile({.optimizer = SGD(is_last() ? odd : SGDOptions{.momentum = 0.5}),
+                   .loss = "sparse_categorical_crossentropy"});
+    expect_error("worker-mismatch", {"an optimizer with", "0.25"},
+                 [&] { model.fit(data.x, data.y, {.verbose = 0}); });
+  }
+}
+
 TEST_F(Workers, OneThatLeavesItsLoopEarlyIsNamed) {
   expect_error("worker-mismatch", {"worker 0 starts step 3, but " + last() + " calls reduce"}, [&] {
     PerReplica<Tensor> latest{Tensor(0.0)};
@@ -207,12 +218,7 @@ TEST_F(Workers, AFailureOnOneReachesAllAndChangesNothing) {
 void lose_worker_1(const std::function<void()>& misfortune) {
   const MultiWorkerMirroredStrategy strategy({.timeout_seconds = 4});
   const Model model = strategy.scope(scenario_model);
-  model.compile({.loss = "sparse_categorical_crossentropy",
-                 .train_step = [&](const Model& own, const Batch& shard, const Context& ctx) {
-                   Results results = own.measure(shard, own(shard.x, ctx), ctx);
-                   own.optimizer().apply(grad(results["loss"], own.trainable_variables()), ctx);
-                   return results;
-                 }});
+  model.compile({.loss = "sparse_categorical_crossentropy"});
   const Batch data = scenario_data();
   model.fit(data.x, data.y, {.verbose = 0});
   if (strategy.worker_index() == 1) {
@@ -234,6 +240,11 @@ TEST(LostWorker, Frozen) {
 }
 TEST(LostWorker, Busy) {
   lose_worker_1([] { std::this_thread::sleep_for(std::chrono::minutes(5)); });
+}
+TEST(LostWorker, FrozenAtTheEnd) {
+  const MultiWorkerMirroredStrategy strategy({.timeout_seconds = 4});
+  EXPECT_EQ(strategy.num_workers(), 3);
+  if (strategy.worker_index() == 1) std::raise(SIGSTOP);
 }
 TEST(LostWorker, Finished) {
   lose_worker_1([] {});

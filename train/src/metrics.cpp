@@ -96,6 +96,10 @@ Metric::Metric(std::string name, PerExample score)
 
 Metric Metric::of_loss(const Loss& loss) { return Metric(from_loss(loss)); }
 
+void MetricAccess::move_to(const Metric& metric, std::shared_ptr<Mirror> mirror) {
+  metric.mean_->move_to(std::move(mirror));
+}
+
 const std::string& Metric::name() const { return spec_->name; }
 
 Metric Metric::for_output(std::size_t index) const {
@@ -108,7 +112,12 @@ void Metric::update_state(const Tensor& y_true, const Tensor& y_pred, const Tens
                           Location where) const {
   const OpScope scope("update_state", where);
   const MetricSpec metric = resolve(*spec_, y_true.shape(), y_pred.shape(), nullptr);
-  mean_->add(scores_of(metric, y_true, y_pred), sample_weight);
+  const Tensor scores = scores_of(metric, y_true, y_pred);
+  if (scores.rank() > 0 || y_pred.rank() == 0 || sample_weight.defined()) {
+    mean_->add(scores, sample_weight);
+  } else {
+    mean_->add_mean(scores, y_pred.shape()[0]);
+  }
 }
 
 double Metric::result(Location where) const {

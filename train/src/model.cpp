@@ -34,8 +34,10 @@ void Model::compile(CompileOptions options, Location where) const {
   Findings findings;
   check_scopes(*this, findings);
   report(std::move(findings));
-  if (auto mirror = mirror_of(*this))
-    OptimizerAccess::move_to(options.optimizer, std::move(mirror));
+  if (const std::shared_ptr<Mirror> mirror = mirror_of(*this)) {
+    OptimizerAccess::move_to(options.optimizer, mirror);
+    for (const Metric& metric : options.metrics) MetricAccess::move_to(metric, mirror);
+  }
   *compiled_ = std::make_shared<const Compiled>(Compiled{std::move(options)});
 }
 

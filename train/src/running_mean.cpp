@@ -13,6 +13,13 @@ namespace candor::detail {
 
 RunningMean::RunningMean(std::string name)
     : tally_(std::make_shared<Tally>(Tally{std::move(name)})) {
+  move_to(current_mirror());
+}
+
+void RunningMean::move_to(std::shared_ptr<Mirror> mirror) {
+  if (mirror == mirror_) return;
+  mirror_ = std::move(mirror);
+  tally_ = std::make_shared<Tally>(*tally_);  // Which takes it off the old scope's list.
   if (mirror_ != nullptr) mirror_->add(tally_);
 }
 
@@ -27,6 +34,10 @@ void RunningMean::add(const Tensor& values, const Tensor& sample_weight) {
       sample_weight.defined() ? sum(weighted(ones(values.shape()), sample_weight)) : Tensor();
   push({sum(weighted(to_float(values), sample_weight)), 1, weight,
         static_cast<double>(values.shape().elements())});
+}
+
+void RunningMean::add_mean(const Tensor& mean, std::int64_t rows) {
+  if (rows > 0) add_total(mean, static_cast<double>(rows), static_cast<double>(rows));
 }
 
 void RunningMean::add_total(const Tensor& total, double scale, double count) {

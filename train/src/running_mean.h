@@ -18,12 +18,16 @@ class RunningMean {
 
   /// Adds each of `values`, weighted by `sample_weight` if that is defined.
   void add(const Tensor& values, const Tensor& sample_weight = {});
+  /// Adds a scalar that is the mean over `rows` examples, unless there are none.
+  void add_mean(const Tensor& mean, std::int64_t rows);
   /// Adds the scalar `total` times `scale` to the sum, and `count` to the sum of the weights.
   void add_total(const Tensor& total, double scale, double count);
 
   /// 0 if nothing has been added. Inside run, it leaves out what other replicas add in this step.
   double value();
   void reset();
+
+  void move_to(std::shared_ptr<Mirror> mirror);
 
  private:
   struct Sums {
@@ -39,7 +43,7 @@ class RunningMean {
   void push(Sums sums);
   void settle();
 
-  std::shared_ptr<Mirror> mirror_ = current_mirror();
+  std::shared_ptr<Mirror> mirror_;
   std::shared_ptr<Tally> tally_;
   std::vector<Sums> waiting_;                      ///< From outside run.
   std::vector<std::weak_ptr<const Sums>> staged_;  ///< From inside it. Their steps own them.

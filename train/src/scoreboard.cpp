@@ -7,6 +7,17 @@
 #include "replica/replica.h"
 
 namespace candor::detail {
+namespace {
+
+void warn_of_transformed_share(const std::string& name) {
+  warn({.code = "replica-share",
+        .message = fmt::format("the result '{}' is a function of this replica's share of a loss, "
+                               "which is about 1/{} of the whole",
+                               name, replica_count()),
+        .fix = "apply the function to all_reduce(Reduce::sum, share, ctx)"});
+}
+
+}  // namespace
 
 RunningMean& Scoreboard::mean_of(const std::string& name) {
   for (auto& [key, mean] : means_) {
@@ -18,20 +29,22 @@ RunningMean& Scoreboard::mean_of(const std::string& name) {
 void Scoreboard::add(const Results& results) {
   declare_named(results);
   const Shard shard = current_replica->shard.value_or(Shard{});
-  const auto rows = static_cast<double>(shard.rows);
   for (const auto& [name, value] : results) {
     const bool is_loss = name == "loss";
     if (is_loss) {
       require_scalar_loss(value, "the result \"loss\" of a step");
       check_loss_scaling(value);
     }
+    const Shares shares = value.rank() == 0 ? shares_in(value) : Shares::none;
+    if (shares == Shares::transformed) warn_of_transformed_share(name);
     RunningMean& mean = mean_of(name);
     if (!is_loss && value.rank() > 0) {
       mean.add(value);
-    } else if (is_loss || (replica_count() > 1 && is_share(value))) {
-      mean.add_total(value, static_cast<double>(shard.global_rows), rows);
-    } else if (rows > 0) {
-      mean.add_total(value, rows, rows);
+    } else if (is_loss || shares == Shares::added) {
+      mean.add_total(value, static_cast<double>(shard.global_rows),
+                     static_cast<double>(shard.rows));
+    } else {
+      mean.add_mean(value, shard.rows);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "candor/losses.h"
 #include "candor/metrics.h"
+#include "replica/mirror.h"
 #include "targets.h"
 
 // What checks and the trainer know of a loss or a metric.
@@ -37,6 +38,8 @@ struct LossAccess {
 
 struct MetricAccess {
   static const MetricSpec& spec(const Metric& metric) { return *metric.spec_; }
+  /// Treats the metric as if it had been made in this scope.
+  static void move_to(const Metric& metric, std::shared_ptr<Mirror> mirror);
 };
 
 /// `metric`, or if that is "accuracy" the kind that these shapes and this loss, if any, call for.

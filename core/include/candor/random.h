@@ -16,7 +16,7 @@ namespace candor {
 /// draws, until its step ends.
 void set_seed(std::uint64_t seed, Location where = Location::current());
 
-/// A draw with a seed of its own gives the same values every time.
+/// A draw with a seed of its own gives the same values every time, and on every replica.
 using Seed = std::optional<std::uint64_t>;
 
 struct UniformOptions {

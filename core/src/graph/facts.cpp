@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <unordered_set>
 
 #include "candor/ops/array.h"
 #include "graph/walk.h"
@@ -88,6 +89,22 @@ Tensor logits_of_softmax(const Tensor& x) {
 
 Tensor logits_of_sigmoid(const Tensor& x) {
   return input_if(x, [](const Node& node) { return is_map(node, Function::sigmoid); });
+}
+
+bool is_made_of_weights(const Tensor& x) {
+  const std::scoped_lock lock(graph_mutex());
+  std::vector<const Node*> waiting{node_of(x).get()};
+  std::unordered_set<const Node*> seen;
+  bool any_weight = false;
+  while (!waiting.empty()) {
+    const Node& node = *waiting.back();
+    waiting.pop_back();
+    any_weight = any_weight || node.variable != nullptr;
+    if (node.variable != nullptr || !seen.insert(&node).second) continue;
+    if (node.inputs.empty() && node.shape.rank() > 0) return false;
+    for (const NodePtr& input : node.inputs) waiting.push_back(input.get());
+  }
+  return any_weight;
 }
 
 Ending ending_of(const Tensor& output) {

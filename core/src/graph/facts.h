@@ -27,4 +27,7 @@ struct Ending {
 
 Ending ending_of(const Tensor& output);
 
+/// Whether `x` comes from variables and single numbers only, and so from no data.
+bool is_made_of_weights(const Tensor& x);
+
 }  // namespace candor::detail

@@ -21,9 +21,12 @@ constexpr Primitive await_primitive{Op::await};
 constexpr Primitive receive_primitive{Op::receive};
 
 /// Replaces each of `parts` by its sum over the replicas, and returns whether all are finite.
-Tensor sum_bucket(std::span<Tensor> parts, Transfer::Timing timing, const Purpose& purpose) {
-  const Tensor sent = record(send_primitive, nodes_in(parts), {}, DType::boolean,
-                             Transfer{.timing = timing}, std::make_shared<const Purpose>(purpose));
+Tensor sum_bucket(std::span<Tensor> parts, Transfer::Timing timing, Purpose purpose) {
+  // Numbered, as a replica may read any of several collectives that look alike.
+  if (!node_of(parts.front())->symbolic) purpose.identity += ++current_replica->collectives << 32;
+  const Tensor sent =
+      record(send_primitive, nodes_in(parts), {}, DType::boolean, Transfer{.timing = timing},
+             std::make_shared<const Purpose>(std::move(purpose)));
   Tensor arrived = record(await_primitive, nodes_of(sent), {}, DType::boolean, Transfer{});
   std::int64_t offset = 0;
   for (Tensor& part : parts) {
@@ -45,10 +48,9 @@ void all_reduce_vjp(Backward& b) {
   });
 }
 
-/// Its inputs are the sum, and this replica's term of it.
-constexpr Primitive all_reduce_primitive{Op::view, all_reduce_vjp};
-
 }  // namespace
+
+const Primitive detail::all_reduce_primitive{Op::view, all_reduce_vjp};
 
 Tensor detail::sum_over_replicas(const Tensor& x, const Purpose& purpose) {
   Tensor own = x.dtype() == DType::float32 ? x : cast(x, DType::int32);

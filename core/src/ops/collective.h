@@ -17,6 +17,9 @@ struct Purpose {
 /// The element-wise sum of the replicas' tensors, with a gradient. Narrow integers become int32.
 Tensor sum_over_replicas(const Tensor& x, const Purpose& purpose);
 
+/// Its inputs are the sum, and this replica's term of it.
+extern const Primitive all_reduce_primitive;
+
 struct SummedGradients {
   std::vector<Tensor> sums;
   Tensor finite;  ///< One bool: whether all of them are.

@@ -4,16 +4,12 @@
 #include <optional>
 #include <unordered_set>
 
-#include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
-#include "ops/internal.h"
+#include "ops/collective.h"
 #include "replica/replica.h"
 
-namespace candor {
-
-using namespace detail;
-
+namespace candor::detail {
 namespace {
 
 void mark_vjp(Backward& b) {
@@ -35,65 +31,83 @@ std::optional<double> number_in(const Node& node) {
   return {};
 }
 
-/// A node, and the number that it is multiplied by.
-struct LossTerm {
-  NodePtr node;
-  double factor = 1;
-  bool divided_by_rows = false;
-};
+bool is_near(double a, double b) { return std::abs(a - b) < 1e-4; }
 
-/// What a node multiplies by a number, if that is what it does.
-std::optional<LossTerm> scaled_operand(const Node& node) {
-  const auto* function = std::get_if<Function>(&node.attributes);
-  if (function == nullptr || node.inputs.size() != 2) return {};
-  const std::optional<double> left = number_in(*node.inputs[0]);
-  const std::optional<double> right = number_in(*node.inputs[1]);
-  if (*function == Function::multiply && right) return LossTerm{node.inputs[0], *right};
-  if (*function == Function::multiply && left) return LossTerm{node.inputs[1], *left};
-  if (*function != Function::divide || !right) return {};
-  const std::optional<Shard>& shard = current_replica->shard;
-  // Halving is too common to be taken for a division by two rows.
-  const bool by_rows = shard && *right == static_cast<double>(shard->rows) && shard->rows > 2 &&
-                       shard->rows != shard->global_rows;
-  return LossTerm{node.inputs[0], 1 / *right, by_rows};
-}
+Shard own_shard() { return current_replica->shard.value_or(Shard{0, 0, 1}); }
 
 /// Whether multiplying by `factor` divides something among the replicas.
 bool makes_a_share(double factor) {
-  const auto is = [&](double part, double whole) { return std::abs(factor * whole - part) < 1e-4; };
-  const std::optional<Shard>& shard = current_replica->shard;
-  return is(1, replica_count()) ||
-         (shard &&
-          is(static_cast<double>(shard->rows) / static_cast<double>(shard->global_rows), 1));
+  const Shard shard = own_shard();
+  return is_near(factor * replica_count(), 1) ||
+         (shard.rows != shard.global_rows &&
+          is_near(factor,
+                  static_cast<double>(shard.rows) / static_cast<double>(shard.global_rows)));
+}
+
+/// A node, and how it enters the loss.
+struct LossTerm {
+  const Node* node;
+  double factor = 1;
+  int divisions = 0;  ///< How often it is divided among the replicas, less how often summed.
+  bool divided_by_rows = false;
+};
+
+bool applies(const Node& node, Function function) {
+  const auto* own = std::get_if<Function>(&node.attributes);
+  return own != nullptr && *own == function && !node.inputs.empty();
+}
+
+bool folds_rows(const Node& node, Reduction::Kind kind) {
+  const auto* reduction = std::get_if<Reduction>(&node.attributes);
+  return reduction != nullptr && reduction->kind == kind && reduction->first == 0 &&
+         !node.inputs.empty();
+}
+
+/// What a term multiplies by a number, if that is what it does.
+std::optional<LossTerm> scaled_operand(LossTerm term) {
+  const Node& node = *term.node;
+  const bool divides = applies(node, Function::divide);
+  if (!divides && !applies(node, Function::multiply)) return {};
+  const std::size_t side = divides || number_in(*node.inputs[1]) ? 1 : 0;
+  const std::optional<double> number = number_in(*node.inputs[side]);
+  if (!number) return {};
+  const double factor = divides ? 1 / *number : *number;
+  const Shard shard = own_shard();
+  // Halving is too common to be taken for a division by two rows.
+  const bool by_rows = divides && *number == static_cast<double>(shard.rows) && shard.rows > 2 &&
+                       shard.rows != shard.global_rows;
+  return LossTerm{node.inputs[1 - side].get(), term.factor * factor,
+                  term.divisions + (makes_a_share(factor) && !by_rows ? 1 : 0),
+                  term.divided_by_rows || by_rows};
 }
 
 bool only_adds(const Node& node) {
-  if (const auto* function = std::get_if<Function>(&node.attributes)) {
-    return *function == Function::add || *function == Function::subtract ||
-           *function == Function::negate;
-  }
   const bool is_mark = node.primitive == &share_mark || node.primitive == &penalty_mark;
-  return node.op() == Op::view && node.inputs.size() == 1 && !is_mark;
+  return applies(node, Function::add) || applies(node, Function::subtract) ||
+         applies(node, Function::negate) ||
+         (node.op() == Op::view && node.inputs.size() == 1 && !is_mark) ||
+         (folds_rows(node, Reduction::Kind::sum) &&
+          folds_rows(*node.inputs[0], Reduction::Kind::mean));
 }
 
-/// The terms that `x` is a weighted sum of, without those that have been scaled to a share by hand.
+/// The terms that `x` is a weighted sum of. Needs graph_mutex().
 std::vector<LossTerm> terms_of(const Tensor& x) {
-  const std::scoped_lock lock(graph_mutex());
   std::vector<LossTerm> terms;
-  std::vector<LossTerm> waiting{{node_of(x)}};
+  std::vector<LossTerm> waiting{{node_of(x).get()}};
   std::unordered_set<const Node*> seen;
   while (!waiting.empty()) {
-    const LossTerm term = std::move(waiting.back());
+    const LossTerm term = waiting.back();
     waiting.pop_back();
-    if (!seen.insert(term.node.get()).second) continue;
-    if (const std::optional<LossTerm> inner = scaled_operand(*term.node)) {
-      const double factor = term.factor * inner->factor;
-      if (!inner->divided_by_rows && (makes_a_share(inner->factor) || makes_a_share(factor)))
-        continue;
-      waiting.push_back({inner->node, factor, term.divided_by_rows || inner->divided_by_rows});
-    } else if (only_adds(*term.node)) {
-      for (const NodePtr& input : term.node->inputs) {
-        waiting.push_back({input, term.factor, term.divided_by_rows});
+    const Node& node = *term.node;
+    if (!seen.insert(&node).second) continue;
+    if (const std::optional<LossTerm> inner = scaled_operand(term)) {
+      waiting.push_back(*inner);
+    } else if (node.primitive == &all_reduce_primitive && !node.inputs.empty()) {
+      waiting.push_back({node.inputs[1].get(), term.factor * replica_count(), term.divisions - 1,
+                         term.divided_by_rows});
+    } else if (only_adds(node)) {
+      for (const NodePtr& input : node.inputs) {
+        waiting.push_back({input.get(), term.factor, term.divisions, term.divided_by_rows});
       }
     } else {
       terms.push_back(term);
@@ -103,93 +117,103 @@ std::vector<LossTerm> terms_of(const Tensor& x) {
 }
 
 /// A small factor may be a weight and the division by the replicas in one.
-bool is_unscaled(const LossTerm& term) { return std::abs(term.factor) * replica_count() > 1.001; }
-
-bool is_plain_mean(const LossTerm& term) {
-  const auto* reduction = std::get_if<Reduction>(&term.node->attributes);
-  if (reduction == nullptr || reduction->first != 0) return false;
-  if (reduction->kind == Reduction::Kind::mean) return is_unscaled(term);
-  return reduction->kind == Reduction::Kind::sum && term.divided_by_rows &&
-         std::abs(term.factor * static_cast<double>(current_replica->shard.value_or(Shard{}).rows) -
-                  1) < 1e-4;
+bool is_undivided(const LossTerm& term) {
+  return term.divisions <= 0 && !makes_a_share(term.factor) &&
+         std::abs(term.factor) * replica_count() > 1;
 }
 
-void warn_of_plain_mean(const Node& mean) {
-  const int replicas = replica_count();
+bool is_plain_mean(const LossTerm& term) {
+  const Node& node = *term.node;
+  if (folds_rows(node, Reduction::Kind::sum)) {
+    return term.divided_by_rows && is_near(term.factor * static_cast<double>(own_shard().rows), 1);
+  }
+  const bool is_ratio = applies(node, Function::divide) &&
+                        folds_rows(*node.inputs[0], Reduction::Kind::sum) &&
+                        folds_rows(*node.inputs[1], Reduction::Kind::sum);
+  return (is_ratio || folds_rows(node, Reduction::Kind::mean)) && is_undivided(term);
+}
+
+Diagnostic describe_plain_mean(const Node& mean) {
   std::vector<std::string> facts{describe_maker(mean) + " averages over this replica's rows only"};
   if (const std::optional<Shard>& shard = current_replica->shard) {
     facts.push_back(fmt::format("this replica has {} of the global batch of {}",
                                 count_of(shard->rows, "row"), shard->global_rows));
   }
-  warn({.code = "replica-mean",
-        .message = fmt::format("the loss is a plain mean, but {0} replicas sum it and its "
-                               "gradients, which makes them {0} times too large",
-                               replicas),
-        .facts = std::move(facts),
-        .fix =
-            "use compute_average_loss(per_example, ctx); a Loss has per_example(y_true, y_pred)"});
+  return {
+      .code = "replica-mean",
+      .message = fmt::format("the loss is a plain mean, but {0} replicas sum it and its "
+                             "gradients, which makes them {0} times too large",
+                             replica_count()),
+      .facts = std::move(facts),
+      .fix = "use compute_average_loss(per_example, ctx); a Loss has per_example(y_true, y_pred)"};
+}
+
+std::optional<Diagnostic> find_overcounted(const LossTerm& term) {
+  const Node& node = *term.node;
+  if (is_plain_mean(term)) return describe_plain_mean(node);
+  if (node.primitive == &share_mark && term.divisions < 0 && is_undivided(term) &&
+      std::abs(term.factor) > 1) {
+    return Diagnostic{
+        .code = "replica-mean",
+        .message = fmt::format("the loss has been summed over the replicas already, so summing it "
+                               "and its gradients makes them {} times too large",
+                               replica_count()),
+        .facts = {"this replica's share was computed at " + describe(node.where)},
+        .fix = "give grad the share itself, without all_reduce"};
+  }
+  if (node.primitive != &penalty_mark || !is_undivided(term)) return std::nullopt;
+  return Diagnostic{
+      .code = "replica-penalty",
+      .message = fmt::format("each of {0} replicas adds the whole regularization loss, so it "
+                             "counts {0} times",
+                             replica_count()),
+      .facts = {"it was computed at " + describe(node.where)},
+      .fix = "add scale_regularization_loss(model.regularization_loss(), ctx) instead"};
 }
 
 }  // namespace
 
-Tensor detail::as_share(const Tensor& x) { return marked(share_mark, x); }
-Tensor detail::as_penalty(const Tensor& x) { return marked(penalty_mark, x); }
+Tensor as_share(const Tensor& x) { return marked(share_mark, x); }
+Tensor as_penalty(const Tensor& x) { return marked(penalty_mark, x); }
 
-bool detail::is_share(const Tensor& x) {
+Shares shares_in(const Tensor& x) {
+  if (replica_count() == 1) return Shares::none;
   const std::scoped_lock lock(graph_mutex());
-  std::vector<const Node*> waiting{node_of(x).get()};
+  Shares found = Shares::none;
+  std::vector<const Node*> inside_functions;
+  for (const LossTerm& term : terms_of(x)) {
+    // After an all_reduce it is the whole, on every replica.
+    if (term.node->primitive == &share_mark && term.divisions >= 0) found = Shares::added;
+    if (term.node->op() == Op::map && term.divisions >= 0) inside_functions.push_back(term.node);
+  }
   std::unordered_set<const Node*> seen;
-  while (!waiting.empty()) {
-    const Node& node = *waiting.back();
-    waiting.pop_back();
-    if (node.primitive == &share_mark) return true;
-    if (!seen.insert(&node).second || !(only_adds(node) || scaled_operand(node))) continue;
-    for (const NodePtr& input : node.inputs) waiting.push_back(input.get());
+  while (!inside_functions.empty()) {
+    const Node& node = *inside_functions.back();
+    inside_functions.pop_back();
+    if (node.primitive == &share_mark) return Shares::transformed;
+    if (node.op() != Op::map || !seen.insert(&node).second) continue;
+    for (const NodePtr& input : node.inputs) inside_functions.push_back(input.get());
   }
-  return false;
+  return found;
 }
 
-void detail::check_loss_scaling(const Tensor& loss) {
+void check_loss_scaling(const Tensor& loss) {
   if (replica_count() == 1) return;
+  std::vector<Diagnostic> findings;
+  std::unique_lock lock(graph_mutex());
   for (const LossTerm& term : terms_of(loss)) {
-    if (is_plain_mean(term)) warn_of_plain_mean(*term.node);
-    if (term.node->primitive != &penalty_mark || !is_unscaled(term)) continue;
-    warn({.code = "replica-penalty",
-          .message = fmt::format("each of {0} replicas adds the whole regularization loss, so it "
-                                 "counts {0} times",
-                                 replica_count()),
-          .facts = {"it was computed at " + describe(term.node->where)},
-          .fix = "add scale_regularization_loss(model.regularization_loss(), ctx) instead"});
+    if (std::optional<Diagnostic> finding = find_overcounted(term))
+      findings.push_back(std::move(*finding));
   }
+  lock.unlock();
+  for (Diagnostic& finding : findings) warn(std::move(finding));
 }
 
-bool detail::is_scaled_by_hand(const Tensor& gradient) {
+bool is_scaled_by_hand(const Tensor& gradient) {
   if (replica_count() == 1) return false;
   const std::scoped_lock lock(graph_mutex());
-  const std::optional<LossTerm> inner = scaled_operand(*node_of(gradient));
-  return inner && makes_a_share(inner->factor);
+  const std::optional<LossTerm> inner = scaled_operand({node_of(gradient).get()});
+  return inner && inner->divisions > 0;
 }
 
-Tensor compute_average_loss(const Tensor& per_example, const Context& ctx,
-                            const AverageLossOptions& options, Location where) {
-  const OpScope scope("compute_average_loss", where);
-  if (per_example.rank() == 0) {
-    fail({.code = "reduced-loss",
-          .message = "compute_average_loss needs a loss for each example, but was given a scalar",
-          .facts = {describe_maker(*node_of(per_example)) + " made it"},
-          .fix = "leave out the mean; a Loss has per_example(y_true, y_pred)"});
-  }
-  const std::int64_t size = options.global_batch_size.value_or(
-      ctx.global_batch_size().value_or(per_example.shape()[0] * ctx.num_replicas()));
-  require_non_negative("global_batch_size", static_cast<double>(size));
-  const Tensor total = sum(weighted(to_float(per_example), options.sample_weight));
-  return as_share(size > 0 ? total / static_cast<double>(size) : total * 0.0F);
-}
-
-Tensor scale_regularization_loss(const Tensor& penalty, const Context& ctx, Location where) {
-  const OpScope scope("scale_regularization_loss", where);
-  const Tensor total = sum(to_float(penalty));
-  return ctx.num_replicas() == 1 ? total : as_share(total / ctx.num_replicas());
-}
-
-}  // namespace candor
+}  // namespace candor::detail

@@ -12,8 +12,14 @@ Tensor as_share(const Tensor& x);
 /// Marks the whole penalty on some weights, which every replica computes alike.
 Tensor as_penalty(const Tensor& x);
 
-/// Whether a scalar is made of shares, by adding them and multiplying them by numbers.
-bool is_share(const Tensor& x);
+enum class Shares : std::uint8_t {
+  none,
+  added,        ///< And multiplied by numbers, which makes another share.
+  transformed,  ///< By some other function, whose values do not add up to anything.
+};
+
+/// What a scalar does with shares.
+Shares shares_in(const Tensor& x);
 
 /// Warns if summing `loss` over the replicas would count a mean, or a penalty, once for each.
 void check_loss_scaling(const Tensor& loss);

@@ -2,8 +2,10 @@
 
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
+#include "graph/facts.h"
 #include "ops/internal.h"
 #include "random/stream.h"
+#include "replica/replica.h"
 
 namespace candor {
 
@@ -15,10 +17,15 @@ namespace {
 
 constexpr Primitive seeded_random{Op::random};
 
-Tensor draw(Distribution distribution, const Shape& shape, Seed seed) {
+Tensor draw(Distribution distribution, const Shape& shape, Seed seed, DrawFor use) {
   check_sizes(shape);
-  return record(seed ? seeded_random : fresh_random_primitive, nodes_of(draw_input(shape, seed)),
-                shape, DType::float32, distribution);
+  return record(seed ? seeded_random : fresh_random_primitive,
+                nodes_of(draw_input(shape, seed, use)), shape, DType::float32, distribution);
+}
+
+/// With a seed of its own, a draw gives the same values on every replica too.
+Tensor draw(Distribution distribution, const Shape& shape, Seed seed) {
+  return draw(distribution, shape, seed, seed ? DrawFor::weights : DrawFor::unknown);
 }
 
 Tensor draw_normal(Distribution distribution, const Shape& shape, const NormalOptions& options) {
@@ -56,7 +63,10 @@ Tensor dropout(const Tensor& x, double rate, Seed seed, Location where) {
   const OpScope scope("dropout", where);
   require_fraction("rate", rate);
   if (rate == 0) return to_float(x);
-  return candor::where(draw(Distribution::uniform, x.shape(), seed) >= rate, x / (1 - rate), 0.0F);
+  const DrawFor use =
+      replica_count() > 1 && is_made_of_weights(x) ? DrawFor::weights : DrawFor::examples;
+  return candor::where(draw(Distribution::uniform, x.shape(), seed, use) >= rate, x / (1 - rate),
+                       0.0F);
 }
 
 }  // namespace candor

@@ -50,6 +50,13 @@ UpdateRule::UpdateRule(std::size_t states, std::size_t arguments, Definition def
   formula_ = std::make_shared<const Formula>(std::move(formula));
 }
 
+std::vector<float> UpdateRule::constants() const {
+  std::vector<float> numbers;
+  numbers.reserve(constants_.size());
+  for (const NodePtr& constant : constants_) numbers.push_back(tensor_of(constant).item());
+  return numbers;
+}
+
 Tensor UpdateRule::fused(std::vector<NodePtr> state, std::span<const Tensor> arguments,
                          const Tensor& gate) const {
   const Shape shape = state.front()->shape;

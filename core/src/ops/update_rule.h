@@ -26,6 +26,9 @@ class UpdateRule {
     return definition_(state, arguments);
   }
 
+  /// The numbers in the definition, which tell one setting of an optimizer from another.
+  std::vector<float> constants() const;
+
  private:
   Definition definition_;
   FormulaPtr formula_;

@@ -39,16 +39,19 @@ detail::RandomKey next_random_key() {
   return draws->next(&global_stream, advance_global_stream);
 }
 
-/// A draw whose first axis is a multiple of the replica's rows is for its examples. Any other, such
-/// as noise for a weight, is the same on every replica, as it would be for all rows on one device.
-std::int64_t first_element(const Shape& shape) {
+std::int64_t first_element(const Shape& shape, detail::DrawFor use) {
   const detail::ReplicaDraws* draws = replica_draws();
-  if (draws == nullptr || draws->own || std::ranges::any_of(shape, detail::is_batch_sized))
+  if (draws == nullptr || draws->own || use == detail::DrawFor::weights ||
+      std::ranges::any_of(shape, detail::is_batch_sized)) {
     return 0;
+  }
   const std::optional<detail::Shard>& shard = detail::current_replica->shard;
-  if (!shard) return detail::current_replica->id * shape.elements();
-  if (shard->rows == 0 || shape.rank() == 0 || shape[0] % shard->rows != 0) return 0;
-  return shard->first_row * (shape.elements() / shard->rows);
+  if (shard && shard->rows > 0 && shape.rank() > 0 && shape[0] % shard->rows == 0) {
+    return shard->first_row * (shape.elements() / shard->rows);
+  }
+  // With no rows to go by, the replicas at least draw apart.
+  constexpr std::int64_t far_apart = std::int64_t{1} << 40;
+  return !shard || use == detail::DrawFor::examples ? detail::current_replica->id * far_apart : 0;
 }
 
 }  // namespace
@@ -95,11 +98,11 @@ std::uint64_t SeedSequence::next() {
   return derive_seed(key.seed, key.draw);
 }
 
-Tensor draw_input(const Shape& shape, Seed seed) {
+Tensor draw_input(const Shape& shape, Seed seed, DrawFor use) {
   // No stream gets this far, so a draw with its own seed never repeats one of set_seed's.
   constexpr std::uint64_t seeded_draw = std::uint64_t{1} << 63;
   const DrawInput input{seed ? RandomKey{*seed, seeded_draw} : next_random_key(),
-                        first_element(shape)};
+                        first_element(shape, use)};
   return {std::bit_cast<std::array<std::int32_t, 6>>(input), {6}};
 }
 

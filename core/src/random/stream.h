@@ -40,8 +40,15 @@ struct DrawInput {
   std::int64_t first;  ///< The index that its first element has in the global batch's draw.
 };
 
+/// What the values of a draw go with, which decides whether replicas draw the same.
+enum class DrawFor : std::uint8_t {
+  examples,  ///< Each replica takes its own part of the draw for the global batch.
+  weights,   ///< Every replica takes the same, as one device would use the same for every row.
+  unknown,   ///< For examples if the first axis is a multiple of the replica's rows.
+};
+
 /// A DrawInput for the next draw, or for one with a seed of its own.
-Tensor draw_input(const Shape& shape, Seed seed = {});
+Tensor draw_input(const Shape& shape, Seed seed = {}, DrawFor use = DrawFor::unknown);
 
 /// Makes the replicas of one step draw as one device would: the first of them to come to a draw
 /// takes its key from the stream, and the others are given the same.

@@ -27,6 +27,9 @@ struct Replica {
   std::optional<Shard> shard{};  ///< Nothing if run was given no distributed batch.
   bool reads_combined = false;   ///< Whether averaged variables read as they do outside run.
 
+  bool has_several_batches = false;       ///< Of different sizes; `shard` is of the first.
+  mutable std::uint64_t collectives = 0;  ///< How many it has recorded.
+
   // Null under the default strategy.
   Mirror* mirror = nullptr;
   Peers* peers = nullptr;

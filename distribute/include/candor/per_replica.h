@@ -48,6 +48,7 @@ class PerReplica {
 class DistributedBatch : public PerReplica<Batch> {
  public:
   const Batch& whole() const { return whole_; }
+  std::int64_t global_size() const { return whole_.x[0].shape()[0]; }
 
  private:
   friend struct detail::StrategyAccess;

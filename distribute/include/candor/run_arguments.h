@@ -49,12 +49,14 @@ using PartOf = decltype(part_of(std::declval<const T&>(), 0));
 struct RunArguments {
   std::vector<std::size_t> part_counts;
   const DistributedBatch* batch = nullptr;  ///< The first, if there are several.
+  bool batch_sizes_differ = false;
 
   template <class T>
   void note([[maybe_unused]] const T& argument) {
     if constexpr (IsPerReplica<T>) part_counts.push_back(argument.parts().size());
     if constexpr (std::is_same_v<T, DistributedBatch>) {
       if (batch == nullptr) batch = &argument;
+      if (argument.global_size() != batch->global_size()) batch_sizes_differ = true;
     }
   }
 };

@@ -161,7 +161,7 @@ struct MultiWorkerMirroredStrategy : Strategy {
 bool launched_by_mpi();
 
 /// Inside run: waits for this worker's other replicas, calls `merge` once on their values, as if
-/// outside run, and gives each of them the result.
+/// outside run, and gives each of them the result. `merge` cannot assign to variables.
 Tensors merge_call(const std::function<Tensors(const PerReplica<Tensors>&)>& merge,
                    const Tensors& value, const Context& ctx, Location where = Location::current());
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iostream>
 #include <thread>
 
 #include "diagnostics/report.h"
@@ -63,8 +64,14 @@ MpiWorld::~MpiWorld() {
   announce(leaves);
   heard_[rank_].left_after = started_;
   const auto has_left = [](const Heard& worker) { return worker.left_after.has_value(); };
+  const MpiClock::time_point start = MpiClock::now();
   for (listen(); !std::ranges::all_of(heard_, has_left); listen()) {
     if (std::ranges::any_of(heard_, &Heard::gave_up)) return;
+    if (MpiClock::now() - start > latest_timeout_) {
+      std::cerr << to_string(describe_loss(latest_timeout_, {})) +
+                       '\n';  // There is no one to throw to.
+      return;
+    }
     nap();
   }
   MPI_Finalize();
@@ -93,6 +100,7 @@ void MpiWorld::poll() {
 void MpiWorld::finish(std::uint64_t ticket, Seconds timeout) {
   const std::scoped_lock lock(mutex_);
   if (loss_) fail(*loss_);
+  latest_timeout_ = timeout;
   const MpiClock::time_point start = MpiClock::now();
   for (int done = 0;;) {
     check(MPI_Test(&in_flight_.at(ticket), &done, MPI_STATUS_IGNORE));
@@ -170,7 +178,7 @@ Diagnostic MpiWorld::describe_loss(Seconds timeout, const std::string& cause) co
   std::vector<int> left;
   std::vector<int> silent;
   for (int worker = 0; worker < size_; ++worker) {
-    if (heard_[worker].left_after) left.push_back(worker);
+    if (has_left_early(heard_[worker])) left.push_back(worker);
     if (!heard_[worker].left_after && !heard_[worker].gave_up) silent.push_back(worker);
   }
   Diagnostic loss{

@@ -68,6 +68,7 @@ class MpiWorld {
   std::uint64_t started_ = 0;
   std::map<std::uint64_t, MPI_Request> in_flight_;
   std::vector<Heard> heard_;
+  Seconds latest_timeout_{};
   std::optional<Diagnostic> loss_;  ///< Once set, MPI is never called again.
 };
 

@@ -19,8 +19,9 @@ Tensor all_reduce(Reduce op, const Tensor& x, const Context& ctx,
 
 struct AverageLossOptions {
   Tensor sample_weight{};
-  /// By default ctx.global_batch_size(), or if there is none, this replica's rows times the number
-  /// of replicas.
+  /// By default the rows of all replicas' losses, if run was given a distributed batch and each of
+  /// its examples has the same number of them. With no such batch, this replica's rows times the
+  /// number of replicas.
   std::optional<std::int64_t> global_batch_size{};
 };
 

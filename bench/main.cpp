@@ -1,0 +1,25 @@
+// The replicas are one for each core, or under mpirun one for each worker.
+
+#include <iostream>
+
+#include "benchmarks.h"
+
+int main(int argc, char** argv) try {
+  using namespace candor;
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  const Strategy replicas =
+      launched_by_mpi() ? Strategy(MultiWorkerMirroredStrategy()) : MirroredStrategy();
+  if (!replicas.is_chief()) std::cout.setstate(std::ios::badbit);
+  benchmark::AddCustomContext("candor", describe_device());
+  benchmark::AddCustomContext("candor_replicas", replicas.describe());
+
+  bench::register_train_steps(replicas);
+  bench::register_all_reduce(replicas);
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
