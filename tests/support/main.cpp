@@ -26,3 +26,10 @@ extern "C" const char*
 __asan_default_options() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
   return "allocator_may_return_null=1";
 }
+
+// oneDNN is not instrumented, so ThreadSanitizer sees its allocations but not the guards of its
+// function-local statics, and would take their first use for a race.
+extern "C" const char*
+__tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+  return "called_from_lib:libdnnl.so\n";
+}
