@@ -31,6 +31,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(NOT DEFINED CANDOR_MPI)

@@ -1,4 +1,5 @@
 candor_component(data USES core SOURCES
+  atomic_file.cpp
   augment.cpp
   cifar10.cpp
   dataset.cpp
@@ -6,6 +7,8 @@ candor_component(data USES core SOURCES
   input_file.cpp
   prefetch.cpp
   rows.cpp
+  safetensors.cpp
   shuffle.cpp
   transforms.cpp)
-target_link_libraries(candor_data PRIVATE ZLIB::ZLIB Threads::Threads)
+target_link_libraries(candor_data PRIVATE ZLIB::ZLIB Threads::Threads
+  $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED CONFIG)
-find_package(nlohmann_json REQUIRED)
 include(GoogleTest)
 
 cmake_path(SET default_shared NORMALIZE "${PROJECT_SOURCE_DIR}/../shared")

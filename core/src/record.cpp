@@ -16,24 +16,30 @@ Record<Value>::Record(std::initializer_list<std::pair<std::string, Value>> entri
                     .fix = "give each its own name",
                     .where = where});
     }
-    entries_.emplace_back(name, value);
+    entry(name) = value;
   }
+}
+
+template <class Value>
+std::size_t Record<Value>::place_of(const std::string& name) const {
+  const auto name_at = [this](std::size_t i) -> const std::string& { return entries_[i].first; };
+  return std::ranges::lower_bound(by_name_, name, {}, name_at) - by_name_.begin();
 }
 
 template <class Value>
 const Value& Record<Value>::operator[](const Key& key) const& {
+  if (contains(key.name)) return entries_[by_name_[place_of(key.name)]].second;
   std::vector<std::string_view> known;
-  for (const auto& [name, value] : entries_) {
-    if (name == key.name) return value;
-    known.emplace_back(name);
-  }
+  known.reserve(entries_.size());
+  for (const auto& entry : entries_) known.emplace_back(entry.first);
   const detail::SiteScope site(detail::site_at(key.where));
-  detail::reject_name("result", key.name, known);
+  detail::reject_name("key", key.name, known);
 }
 
 template <class Value>
 bool Record<Value>::contains(const std::string& name) const {
-  return std::ranges::any_of(entries_, [&](const auto& entry) { return entry.first == name; });
+  const std::size_t place = place_of(name);
+  return place < by_name_.size() && entries_[by_name_[place]].first == name;
 }
 
 template <class Value>
@@ -46,9 +52,9 @@ std::vector<std::string> Record<Value>::keys() const {
 
 template <class Value>
 Value& Record<Value>::entry(const std::string& name) {
-  for (auto& [key, value] : entries_) {
-    if (key == name) return value;
-  }
+  const std::size_t place = place_of(name);
+  if (contains(name)) return entries_[by_name_[place]].second;
+  by_name_.insert(by_name_.begin() + place, entries_.size());
   return entries_.emplace_back(name, Value()).second;
 }
 

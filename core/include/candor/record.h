@@ -37,11 +37,16 @@ class Record {
   /// The value for `name`, added if need be.
   Value& entry(const std::string& name);
 
+  std::size_t size() const { return entries_.size(); }
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 
  private:
+  /// Where `name` is, or would be, in `by_name_`.
+  std::size_t place_of(const std::string& name) const;
+
   std::vector<std::pair<std::string, Value>> entries_;
+  std::vector<std::size_t> by_name_;  ///< Positions in `entries_`.
 };
 
 /// What a step reports, as in `{{"loss", loss}, {"error", error}}`.

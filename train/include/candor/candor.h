@@ -12,5 +12,6 @@
 #include "candor/ops.h"
 #include "candor/optimizers.h"
 #include "candor/readers.h"
+#include "candor/safetensors.h"
 #include "candor/step.h"
 #include "candor/strategy.h"

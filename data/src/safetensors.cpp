@@ -1,0 +1,272 @@
+#include "candor/safetensors.h"
+
+#include <zlib.h>
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <limits>
+
+#include "atomic_file.h"
+#include "diagnostics/report.h"
+#include "json.h"
+#include "tensor_data.h"
+#include "tensor_file.h"
+
+// A safetensors file is a 64-bit length, a JSON header of that length, and the tensors' bytes end
+// to end. All numbers are little-endian.
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Json = nlohmann::json;
+
+constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
+constexpr const char* metadata_key = "__metadata__";
+constexpr const char* checksum_key = "candor.crc32";
+
+/// Returns false if an integer does not fit.
+template <class From, class To>
+bool convert_stored(std::string_view from, std::span<std::byte> to) {
+  auto* out = reinterpret_cast<To*>(to.data());
+  for (std::size_t i = 0; i < from.size() / sizeof(From); ++i) {
+    From value;
+    std::memcpy(static_cast<void*>(&value), from.data() + i * sizeof(From), sizeof(From));
+    if constexpr (std::is_integral_v<From> && sizeof(From) >= sizeof(std::int32_t)) {
+      if (!std::in_range<To>(value)) return false;
+    }
+    out[i] = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8_t is a number.
+  }
+  return true;
+}
+
+struct StoredType {
+  std::string_view name;
+  std::uint64_t size;
+  DType dtype;
+  bool (*convert)(std::string_view, std::span<std::byte>);
+};
+
+/// The first entry for each DType is the one that is written.
+constexpr auto stored_types = std::to_array<StoredType>({
+    {"F32", 4, DType::float32, convert_stored<float, float>},
+    {"I32", 4, DType::int32, convert_stored<std::int32_t, std::int32_t>},
+    {"U8", 1, DType::uint8, convert_stored<std::uint8_t, std::uint8_t>},
+    {"BOOL", 1, DType::boolean, convert_stored<std::uint8_t, bool>},
+    {"F64", 8, DType::float32, convert_stored<double, float>},
+    {"F16", 2, DType::float32, convert_stored<Eigen::half, float>},
+    {"BF16", 2, DType::float32, convert_stored<Eigen::bfloat16, float>},
+    {"I64", 8, DType::int32, convert_stored<std::int64_t, std::int32_t>},
+    {"U64", 8, DType::int32, convert_stored<std::uint64_t, std::int32_t>},
+    {"U32", 4, DType::int32, convert_stored<std::uint32_t, std::int32_t>},
+    {"I16", 2, DType::int32, convert_stored<std::int16_t, std::int32_t>},
+    {"U16", 2, DType::int32, convert_stored<std::uint16_t, std::int32_t>},
+    {"I8", 1, DType::int32, convert_stored<std::int8_t, std::int32_t>},
+});
+
+/// Of the header without the checksum, in one fixed spelling, and then of the data.
+std::string checksum_of(const Json& header, std::span<const std::string_view> data) {
+  const auto add = [](uLong crc, std::string_view bytes) {
+    return bytes.empty() ? crc
+                         : crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  };
+  uLong crc = add(0, dump_json(header));
+  for (const std::string_view piece : data) crc = add(crc, piece);
+  return fmt::format("{:08x}", crc);
+}
+
+struct StoredTensor {
+  std::string name;
+  const StoredType* type;
+  Shape shape;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+bool is_list_of_sizes(const Json& value, std::size_t most) {
+  return value.is_array() && value.size() <= most &&
+         std::ranges::all_of(value, &Json::is_number_unsigned);
+}
+
+StoredTensor describe_entry(const std::string& name, const Json& entry, const std::string& path) {
+  const auto reject = [&](const std::string& reason) {
+    reject_tensor_file(path, fmt::format("has a tensor '{}' {}", name, reason));
+  };
+  const auto field = [&](const char* key) { return entry.contains(key) ? entry[key] : Json(); };
+  const Json sizes = field("shape");
+  const Json offsets = field("data_offsets");
+  const auto* type = std::ranges::find_if(
+      stored_types,
+      [dtype = field("dtype")](const StoredType& known) { return dtype == known.name; });
+  if (type == stored_types.end())
+    reject(fmt::format("of the type {}, which Candor cannot read", dump_json(field("dtype"))));
+  if (!is_list_of_sizes(sizes, Shape::max_rank))
+    reject("whose shape is not a list of up to 8 sizes");
+  if (!is_list_of_sizes(offsets, 2) || offsets.size() != 2 || offsets[0] > offsets[1]) {
+    reject("whose data_offsets are not a start and an end");
+  }
+  std::uint64_t bytes = type->size;
+  for (const std::uint64_t size : sizes) {
+    if (size >= Shape::batch ||
+        __builtin_mul_overflow(bytes, std::max<std::uint64_t>(size, 1), &bytes) ||
+        bytes >> 60 != 0) {
+      reject("whose shape is too large");
+    }
+  }
+  StoredTensor stored{name, type, Shape(sizes.get<std::vector<std::int64_t>>()), offsets[0],
+                      offsets[1]};
+  if (stored.shape.elements() * type->size != stored.end - stored.begin) {
+    reject(fmt::format("of shape {}, in {} bytes", stored.shape, stored.end - stored.begin));
+  }
+  return stored;
+}
+
+/// The format allows no gap and no overlap, so the tensors take no more than the file's own size.
+std::vector<StoredTensor> describe_tensors(const Json& header, std::uint64_t data_size,
+                                           const std::string& path) {
+  std::vector<StoredTensor> tensors;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> extents;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == metadata_key) continue;
+    tensors.push_back(describe_entry(name, entry, path));
+    extents.emplace_back(tensors.back().begin, tensors.back().end);
+  }
+  std::ranges::sort(extents);
+  std::uint64_t covered = 0;
+  for (const auto& [begin, end] : extents) {
+    if (begin != covered) reject_tensor_file(path, "has tensors that overlap or leave a gap");
+    covered = end;
+  }
+  if (covered != data_size) {
+    reject_tensor_file(
+        path, fmt::format("is {}: it holds {} bytes of data, and its header lists {}",
+                          covered > data_size ? "cut short" : "too long", data_size, covered));
+  }
+  return tensors;
+}
+
+std::map<std::string, std::string> take_metadata(Json& header, std::string_view data,
+                                                 const std::string& path) {
+  if (!header.contains(metadata_key) || header[metadata_key].is_null()) return {};
+  Json& entries = header[metadata_key];
+  if (!entries.is_object() || !std::ranges::all_of(entries, &Json::is_string)) {
+    reject_tensor_file(path, "has metadata that is not text");
+  }
+  std::map<std::string, std::string> metadata = entries;
+  const auto checksum = metadata.extract(checksum_key);
+  entries.erase(checksum_key);
+  if (checksum && checksum.mapped() != checksum_of(header, {&data, 1})) {
+    reject_tensor_file(path, "is damaged: it has changed since its checksum was written");
+  }
+  return metadata;
+}
+
+}  // namespace
+
+void detail::reject_tensor_file(const std::string& path, const std::string& reason) {
+  fail({.code = "file-damaged",
+        .message = fmt::format("'{}' {}", path, reason),
+        .fix = "use a whole, unchanged copy of the file; nothing has been loaded"});
+}
+
+TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& path) {
+  std::uint64_t length = 0;
+  if (bytes.size() < sizeof length) reject_tensor_file(path, "is cut short: it has no header");
+  bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
+  bytes.remove_prefix(sizeof length);
+  if (length > longest_header || !bytes.starts_with('{'))
+    reject_tensor_file(path, "is not a safetensors file");
+  if (length > bytes.size()) reject_tensor_file(path, "is cut short: it ends inside its header");
+  Json header = parse_json(bytes.substr(0, length));
+  if (!header.is_object())
+    reject_tensor_file(path, "is damaged: its header is not JSON, or nests too deeply");
+
+  const std::string_view data = bytes.substr(length);
+  const std::vector<StoredTensor> tensors = describe_tensors(header, data.size(), path);
+  TensorFile file{{}, take_metadata(header, data, path)};
+  for (const StoredTensor& stored : tensors) {
+    file.tensors.entry(stored.name) =
+        make_tensor(stored.shape, stored.type->dtype, [&](std::span<std::byte> to) {
+          if (stored.type->convert(data.substr(stored.begin, stored.end - stored.begin), to))
+            return;
+          reject_tensor_file(
+              path, fmt::format("has a tensor '{}' with integers beyond int32", stored.name));
+        });
+  }
+  return file;
+}
+
+std::string detail::read_whole_file(const std::string& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  std::string bytes(error ? 0 : size, '\0');
+  if (!error && !std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    error.assign(errno, std::generic_category());
+    if (!error) error = std::make_error_code(std::errc::io_error);
+  }
+  if (!error) return bytes;
+  const bool missing = error == std::errc::no_such_file_or_directory;
+  fail({.code = missing ? "file-missing" : "file-unreadable",
+        .message = missing ? fmt::format("there is no file '{}'", path)
+                           : fmt::format("'{}' cannot be read: {}", path, error.message()),
+        .fix = "check the path"});
+}
+
+TensorFile detail::read_tensor_file(const std::string& path) {
+  return parse_tensor_file(read_whole_file(path), path);
+}
+
+void detail::write_tensor_file(const std::string& path, const TensorFile& file) {
+  // The widest first, so that every value is aligned for readers that map the file.
+  std::vector<std::pair<std::string, Tensor>> tensors(file.tensors.begin(), file.tensors.end());
+  std::ranges::stable_partition(
+      tensors, [](const auto& entry) { return size_of(entry.second.dtype()) > 1; });
+
+  Json header{{metadata_key, file.metadata}};
+  std::vector<std::string_view> pieces(2);
+  std::uint64_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    if (name == metadata_key) {
+      fail({.code = "invalid-argument",
+            .message = "no tensor can be named __metadata__",
+            .fix = "give it another name"});
+    }
+    const std::span<const std::byte> bytes = bytes_of(tensor);
+    pieces.emplace_back(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    header[name] = {
+        {"dtype", std::ranges::find(stored_types, tensor.dtype(), &StoredType::dtype)->name},
+        {"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
+        {"data_offsets", {offset, offset + bytes.size()}}};
+    offset += bytes.size();
+  }
+  header = parse_json(dump_json(header));  // As a reader will see it.
+  header[metadata_key][checksum_key] = checksum_of(header, pieces);
+  std::string text = dump_json(header);
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const std::uint64_t length = text.size();
+  if (length > longest_header)
+    reject_argument("the header's length", "at most 10^8 bytes", static_cast<double>(length));
+  pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
+  pieces[1] = text;
+  write_atomically(path, pieces);
+}
+
+Record<Tensor> load_safetensors(const std::string& path, Location where) {
+  const OpScope scope("load_safetensors", where);
+  return read_tensor_file(path).tensors;
+}
+
+void save_safetensors(const std::string& path, const Record<Tensor>& tensors, Location where) {
+  const OpScope scope("save_safetensors", where);
+  write_tensor_file(path, {tensors, {}});
+}
+
+}  // namespace candor
