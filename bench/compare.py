@@ -17,7 +17,9 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -154,40 +156,55 @@ def time_candor(bench: Path, suite: Suite, workload: str, seconds: float) -> Res
     )
 
 
-def print_row(result: Result, ours: Result) -> None:
-    print(
-        f"  {result.name:<60}{result.step_ms:>10.4g}{result.step_ms / ours.step_ms:>9.2f}x"
-        f"{result.first_step_s:>14.2f}{result.peak_mib:>10}",
-        flush=True,
-    )
+def time_in_rounds(timers: dict[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
+    """Times the contenders in turn, so that a machine's drift falls on all of them alike."""
+    results: dict[str, list[Result]] = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name in list(results):
+            try:
+                results[name].append(timers[name]())
+                found, ours = results[name][0].parameters, results["candor"][0].parameters
+                if found != ours:
+                    raise TimerFailed(f"it has {found} parameters, not {ours}")
+            except TimerFailed as failure:
+                if name == "candor":
+                    raise
+                print(f"  {name} was not timed: {failure}", flush=True)
+                del results[name]
+    return results
 
 
 def compare(suite: Suite, workload: str, args: argparse.Namespace) -> bool:
     """Prints one workload's table. Returns whether every peer was timed on the same network."""
-    print(f"{workload:<62}{'step ms':>10}{'ratio':>10}{'first step s':>14}{'peak MiB':>10}")
-    ours = time_candor(args.bench, suite, workload, args.seconds)
-    print_row(ours, ours)
+    print(f"{workload:<62}{'step ms':>10}{'ratio (range)':>22}{'first step s':>14}{'peak MiB':>10}")
+    timers = {"candor": partial(time_candor, args.bench, suite, workload, args.seconds)}
     if suite is SUITES["mirrored"]:
-        print_row(time_candor(args.bench, SUITES["single"], workload, args.seconds), ours)
-    timed = []
+        single = SUITES["single"]
+        timers["one device"] = partial(time_candor, args.bench, single, workload, args.seconds)
     for name in args.peers:
-        try:
-            result = time_peer(suite.peers[name], suite, workload, args.timers, args.seconds)
-            if result.parameters != ours.parameters:
-                raise TimerFailed(f"it has {result.parameters} parameters, not {ours.parameters}")
-        except TimerFailed as failure:
-            print(f"  {name} was not timed: {failure}", flush=True)
-            continue
-        print_row(result, ours)
-        timed.append(result)
-    if timed:
-        fastest = min(timed, key=lambda result: result.step_ms)
+        peer = suite.peers[name]
+        timers[name] = partial(time_peer, peer, suite, workload, args.timers, args.seconds)
+    results = time_in_rounds(dict(timers), args.rounds)
+
+    speed_ups = {}
+    for name, runs in results.items():
+        pairs = zip(runs, results["candor"], strict=True)
+        ratios = [theirs.step_ms / ours.step_ms for theirs, ours in pairs]
+        speed_ups[name] = statistics.median(ratios)
         print(
-            f"  => {fastest.step_ms / ours.step_ms:.2f}x the speed of {fastest.name}, "
-            f"in {ours.peak_mib / fastest.peak_mib:.0%} of its memory\n",
+            f"  {runs[0].name:<60}{statistics.median(run.step_ms for run in runs):>10.4g}"
+            f"{speed_ups[name]:>9.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+            f"{runs[0].first_step_s:>14.2f}{runs[0].peak_mib:>10}"
+        )
+    if peers := [name for name in args.peers if name in results]:
+        fastest = min(peers, key=speed_ups.__getitem__)
+        memory = results["candor"][0].peak_mib / results[fastest][0].peak_mib
+        print(
+            f"  => {speed_ups[fastest]:.2f}x the speed of {results[fastest][0].name}, "
+            f"in {memory:.0%} of its memory\n",
             flush=True,
         )
-    return len(timed) == len(args.peers)
+    return len(results) == len(timers)
 
 
 def main() -> int:
@@ -197,6 +214,7 @@ def main() -> int:
     parser.add_argument("--workloads", nargs="+", help="by default, all of the suite's")
     parser.add_argument("--peers", nargs="+", help="by default, all of the suite's")
     parser.add_argument("--seconds", type=float, default=5, help="the least time for each timing")
+    parser.add_argument("--rounds", type=int, default=1, help="how often to time each, in turn")
     parser.add_argument("--bench", type=Path, default=ROOT / "build" / "bench" / "candor_bench")
     parser.add_argument("--timers", type=Path, default=shared / "peers", help="the timers' folder")
     args = parser.parse_args()
@@ -206,6 +224,8 @@ def main() -> int:
     for chosen, known in ((args.workloads, suite.workloads), (args.peers, list(suite.peers))):
         if unknown := set(chosen) - set(known):
             parser.error(f"this suite has no {min(unknown)}; choose from {', '.join(known)}")
+    if args.rounds < 1:
+        parser.error("--rounds must be 1 or more")
     if not args.bench.is_file():
         parser.error(f"there is no {args.bench}; build it with ./run test")
     if not (args.timers / "torch_step.py").is_file():

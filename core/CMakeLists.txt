@@ -1,5 +1,7 @@
 candor_component(core SOURCES
   autograd.cpp
+  config.cpp
+  config_values.cpp
   context.cpp
   device.cpp
   record.cpp
@@ -38,6 +40,7 @@ candor_component(core SOURCES
   graph/lineage.cpp
   graph/node.cpp
   graph/replay.cpp
+  graph/stored_op.cpp
   graph/walk.cpp
   ops/activations.cpp
   ops/average_loss.cpp

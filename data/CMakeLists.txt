@@ -3,6 +3,7 @@ candor_component(data USES core SOURCES
   augment.cpp
   cifar10.cpp
   dataset.cpp
+  generator.cpp
   idx.cpp
   input_file.cpp
   prefetch.cpp

@@ -1,21 +1,28 @@
 candor_component(layers USES core SOURCES
   built_in.cpp
   chain.cpp
+  describer.cpp
   functional.cpp
   initializers.cpp
   input.cpp
   invoke.cpp
+  kernel_layer.cpp
   layer.cpp
   layer_base.cpp
   layer_state.cpp
+  layer_table.cpp
   module.cpp
   provisional_build.cpp
+  rebuild.cpp
   regularizers.cpp
   kinds/activation.cpp
+  kinds/adaptive.cpp
+  kinds/categories.cpp
   kinds/convolution.cpp
   kinds/dense.cpp
   kinds/dropout.cpp
   kinds/lambda.cpp
+  kinds/layer_norm.cpp
   kinds/merging.cpp
   kinds/normalization.cpp
   kinds/pooling.cpp

@@ -1,7 +1,11 @@
 candor_component(train USES core layers optim data distribute SOURCES
+  class_weight.cpp
+  confusion_metrics.cpp
   evaluate.cpp
   feed.cpp
   fit.cpp
+  fit_backup.cpp
+  fit_loop.cpp
   losses.cpp
   metrics.cpp
   model.cpp
@@ -9,10 +13,21 @@ candor_component(train USES core layers optim data distribute SOURCES
   progress.cpp
   running_mean.cpp
   scoreboard.cpp
+  statistics.cpp
   stepper.cpp
   summary.cpp
   targets.cpp
+  callbacks/checkpoints.cpp
+  callbacks/csv_logger.cpp
+  callbacks/early_stopping.cpp
+  callbacks/learning_rate.cpp
+  callbacks/monitor.cpp
   checks/last_activation.cpp
   checks/replicas.cpp
   checks/target_shape.cpp
-  checks/target_values.cpp)
+  checks/target_values.cpp
+  storage/config_json.cpp
+  storage/model_file.cpp
+  storage/stored_compile.cpp
+  storage/stored_weights.cpp)
+target_link_libraries(candor_train PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

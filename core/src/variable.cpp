@@ -125,9 +125,9 @@ VariableState& detail::state_of(const Variable& variable) {
   return *VariableAccess::state(variable);
 }
 
-Variable detail::make_slot(const Variable& weight, std::string name) {
-  const Variable slot = VariableAccess::wrap(
-      make_state(zeros(weight.shape()), {.name = std::move(name)}, state_of(weight).mirror));
+Variable detail::make_slot(const Variable& weight, std::string name, const Tensor& initial) {
+  const Variable slot =
+      VariableAccess::wrap(make_state(initial, {.name = std::move(name)}, state_of(weight).mirror));
   slot.set_trainable(false);
   return slot;
 }

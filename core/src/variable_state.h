@@ -89,8 +89,8 @@ struct VariableAccess {
 /// Fails if the variable is undefined.
 VariableState& state_of(const Variable& variable);
 
-/// Zeros of the shape of `weight` and in its scope, for an optimizer to keep.
-Variable make_slot(const Variable& weight, std::string name);
+/// A variable in the scope of `weight`, for an optimizer to keep.
+Variable make_slot(const Variable& weight, std::string name, const Tensor& initial);
 
 /// The value that every replica agrees on, even inside run, unless this step has assigned another.
 Tensor combined_value(const Variable& variable);

@@ -191,7 +191,9 @@ TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& 
 
   const std::string_view data = bytes.substr(length);
   const std::vector<StoredTensor> tensors = describe_tensors(header, data.size(), path);
-  TensorFile file{{}, take_metadata(header, data, path)};
+  const bool has_checksum =
+      header.contains(metadata_key) && header[metadata_key].contains(checksum_key);
+  TensorFile file{{}, take_metadata(header, data, path), has_checksum};
   for (const StoredTensor& stored : tensors) {
     file.tensors.entry(stored.name) =
         make_tensor(stored.shape, stored.type->dtype, [&](std::span<std::byte> to) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "diagnostics/report.h"
 #include "random/stream.h"
@@ -58,12 +59,13 @@ Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleO
   const OpScope scope("shuffle", where);
   const Source& from = *source_;
   if (buffer_size) require_positive("buffer_size", static_cast<double>(*buffer_size));
-  if (!buffer_size && !from.size) {
+  if (!buffer_size && from.is_endless) {
     fail({.code = "endless-data",
           .message = "a dataset with no end cannot be shuffled as a whole",
           .fix = "shuffle before repeat, or give a buffer size"});
   }
-  const std::int64_t capacity = buffer_size.value_or(from.size.value_or(0));
+  const std::int64_t capacity =
+      buffer_size.value_or(from.size.value_or(std::numeric_limits<std::int64_t>::max()));
   // An order that is fixed, as for a split, must outlast even set_seed.
   Seed fixed;
   if (!options.reshuffle_each_iteration) fixed = options.seed ? *options.seed : next_seed();

@@ -34,7 +34,7 @@ struct Source {
   using Order = std::function<std::vector<std::int64_t>(const Pass&)>;
 
   Open open;
-  std::optional<std::int64_t> size;       ///< Nothing if there is no end.
+  std::optional<std::int64_t> size;       ///< Nothing if it is unknown, or there is no end.
   std::vector<std::int64_t> batch_sizes;  ///< One for each call of batch.
   /// One for each random stage so far. Datasets made from this one share them, so that
   /// `data.batch(64)` inside a loop over epochs still gets a new order each time.
@@ -45,9 +45,11 @@ struct Source {
   Batch table;
   Order order;
 
+  bool is_endless = false;
+
   /// The next stage, with elements from `next_open`.
   Source then(Open next_open) const {
-    return {std::move(next_open), size, batch_sizes, streams, {}, {}};
+    return {std::move(next_open), size, batch_sizes, streams, {}, {}, is_endless};
   }
   /// The next stage, whose elements are the rows of `table` that `next_order` lists.
   Source then_rows(Order next_order) const;

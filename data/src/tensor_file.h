@@ -12,6 +12,7 @@ namespace candor::detail {
 struct TensorFile {
   Record<Tensor> tensors;
   std::map<std::string, std::string> metadata;
+  bool has_checksum = false;  ///< Which has then been verified.
 };
 
 /// `path` is for messages. Checks every offset and size before it allocates.

@@ -44,7 +44,7 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
   if (from.size) {
     first = std::min(first, *from.size);
     size = std::min(count, *from.size - first);
-  } else if (count != unlimited) {
+  } else if (from.is_endless && count != unlimited) {
     size = count;
   }
   const auto order = [first, kept = size.value_or(0), upstream = from.order](const Pass& pass) {
@@ -56,12 +56,13 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
         [next = upstream(pass), to_skip = first, left = count]() mutable -> std::optional<Batch> {
           if (left == 0) return std::nullopt;
           --left;
-          for (; to_skip > 0; --to_skip) next();
+          while (to_skip > 0 && next()) --to_skip;
           return next();
         };
   };
   Source part = from.order ? from.then_rows(order) : from.then(open);
   part.size = size;
+  part.is_endless = from.is_endless && count == unlimited;
   return part;
 }
 
@@ -127,6 +128,7 @@ Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const
   };
   Source repeated = from.then(open);
   repeated.size = size;
+  repeated.is_endless = !size && (from.is_endless || from.size || !count);
   return DatasetAccess::wrap(std::move(repeated));
 }
 

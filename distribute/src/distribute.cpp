@@ -20,7 +20,8 @@ void share_pass(Workers& workers, const Dataset& batches, Pass& pass) {
   const std::optional<std::int64_t> size = batches.size();
   workers.agree(std::vector<Claim>{
       {Claim::Topic::action, "starts a pass over a dataset", "at " + describe(current_site.where)},
-      {Claim::Topic::data, size ? fmt::format("has {} batches", *size) : "has endless batches"},
+      {Claim::Topic::data,
+       size ? fmt::format("has {} batches", *size) : "has an unknown number of batches"},
       {Claim::Topic::data,
        fmt::format("has {} that shuffle or map", count_of(pass.seeds.size(), "stage"))}});
   workers.network().broadcast(std::as_writable_bytes(std::span(pass.seeds)));
@@ -76,14 +77,19 @@ DistributedDataset Strategy::distribute(const Dataset& batches, Location where) 
   return StrategyAccess::distribute(*this, batches);
 }
 
-DistributedDataset::Iterator DistributedDataset::begin(Location where) const {
-  Pass pass = DatasetAccess::next_pass(batches_);
-  if (team_ != nullptr && team_->workers() != nullptr) {
-    const OpScope scope("distribute", where);
+DistributedDataset::Iterator StrategyAccess::begin(const Strategy& strategy, const Dataset& batches,
+                                                   Pass& pass) {
+  if (strategy.num_workers() > 1) {
     refuse_inside_run("a pass over a distributed dataset");
-    share_pass(*team_->workers(), batches_, pass);
+    share_pass(*strategy.team_->workers(), batches, pass);
   }
-  return {DatasetAccess::begin(batches_, pass), team_, where};
+  return {DatasetAccess::begin(batches, pass), strategy.team_, current_site.where};
+}
+
+DistributedDataset::Iterator DistributedDataset::begin(Location where) const {
+  const OpScope scope("distribute", where);
+  Pass pass = DatasetAccess::next_pass(batches_);
+  return StrategyAccess::begin(StrategyAccess::of(team_), batches_, pass);
 }
 
 DistributedDataset::Iterator::Iterator(Dataset::Iterator whole, std::shared_ptr<Team> team,

@@ -104,11 +104,13 @@ void share_new_variables(Workers& workers, Mirror& mirror) {
 }
 
 Claim claim_of_totals(Mirror& mirror) {
-  std::int64_t values = 0;
+  std::size_t values = 0;
   for (const auto& state : combined_on_read(mirror)) values += state->shape.elements();
+  const std::vector<std::shared_ptr<Tally>> tallies = mirror.tallies();
+  for (const std::shared_ptr<Tally>& tally : tallies) values += tally->fresh.size();
   return {Claim::Topic::collectives,
-          fmt::format("has {}, and {} synchronized on read, in the scope",
-                      count_of(mirror.tallies().size(), "metric"), count_of(values, "value"))};
+          fmt::format("has {} in the scope, and {} to add up after each step",
+                      count_of(tallies.size(), "metric"), count_of(values, "value"))};
 }
 
 void close_step(Workers& workers, Mirror& mirror) {
@@ -119,7 +121,7 @@ void close_step(Workers& workers, Mirror& mirror) {
 
   std::vector<double> own;
   for (const std::shared_ptr<Tally>& tally : tallies) {
-    std::ranges::copy(std::exchange(tally->fresh, {}), std::back_inserter(own));
+    for (double& sum : tally->fresh) own.push_back(std::exchange(sum, 0));
   }
   for (const std::shared_ptr<VariableState>& state : variables) {
     own.resize(own.size() + state->shape.elements());

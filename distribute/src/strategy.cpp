@@ -133,6 +133,27 @@ void StrategyAccess::agree(const Strategy& strategy, const std::vector<Claim>& c
   if (strategy.num_workers() > 1) strategy.team_->workers()->agree(claims);
 }
 
+std::pair<bool, bool> StrategyAccess::on_any_worker(const Strategy& strategy,
+                                                    std::pair<bool, bool> own) {
+  if (strategy.num_workers() == 1) return own;
+  const Claim claim{Claim::Topic::action, "has run its callbacks",
+                    "at " + describe(current_site.where)};
+  for (const Workers::Notes& notes :
+       strategy.team_->workers()->agree({&claim, 1}, {own.first ? 1U : 0U, own.second ? 1U : 0U})) {
+    own = {own.first || notes[0] != 0, own.second || notes[1] != 0};
+  }
+  return own;
+}
+
+std::string StrategyAccess::from_chief(const Strategy& strategy, std::string own) {
+  if (strategy.num_workers() == 1) return own;
+  Workers& workers = *strategy.team_->workers();
+  const Claim claim{Claim::Topic::action, "reads a backup", "at " + describe(current_site.where)};
+  own.resize(workers.agree({&claim, 1}, {own.size()}).front()[0]);
+  workers.network().broadcast(std::as_writable_bytes(std::span(own)));
+  return own;
+}
+
 int Strategy::num_replicas() const { return team_ != nullptr ? team_->size().replicas : 1; }
 
 std::size_t Strategy::local_replicas() const {

@@ -8,6 +8,7 @@
 #include "job.h"
 #include "replica/mirror.h"
 #include "replica/peers.h"
+#include "source.h"
 
 namespace candor::detail {
 
@@ -21,6 +22,13 @@ struct StrategyAccess {
   /// Fails unless every worker claims the same.
   static void agree(const Strategy& strategy, const std::vector<Claim>& claims);
 
+  /// Each of two flags, if it is set on any worker.
+  static std::pair<bool, bool> on_any_worker(const Strategy& strategy, std::pair<bool, bool> own);
+  static std::string from_chief(const Strategy& strategy, std::string own);
+
+  /// Starts a pass with these seeds, which on other workers become the chief's.
+  static DistributedDataset::Iterator begin(const Strategy& strategy, const Dataset& batches,
+                                            Pass& pass);
   /// Strategy::distribute, without its checks.
   static DistributedDataset distribute(const Strategy& strategy, const Dataset& batches);
   static DistributedBatch cut(const Team* team, const Batch& batch);

@@ -9,8 +9,10 @@ template <class Base, class Values>
 class Stateless final : public BuiltIn<Base> {
  public:
   Stateless(const char* kind, const std::string& name, Location where,
-            std::function<Values(const Values&)> function)
-      : BuiltIn<Base>(kind, name, where), function_(std::move(function)) {}
+            std::function<Values(const Values&)> function, Config config)
+      : BuiltIn<Base>(kind, name, where), function_(std::move(function)) {
+    this->set_config(std::move(config));
+  }
 
  private:
   Values call(const Values& inputs, const Context& /*ctx*/) override { return function_(inputs); }
@@ -22,14 +24,18 @@ class Stateless final : public BuiltIn<Base> {
 
 std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name,
                                            Location where,
-                                           std::function<Tensor(const Tensor&)> function) {
-  return std::make_shared<Stateless<Module, Tensor>>(kind, name, where, std::move(function));
+                                           std::function<Tensor(const Tensor&)> function,
+                                           Config config) {
+  return std::make_shared<Stateless<Module, Tensor>>(kind, name, where, std::move(function),
+                                                     std::move(config));
 }
 
 std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name,
                                                  Location where,
-                                                 std::function<Tensors(const Tensors&)> function) {
-  return std::make_shared<Stateless<MultiModule, Tensors>>(kind, name, where, std::move(function));
+                                                 std::function<Tensors(const Tensors&)> function,
+                                                 Config config) {
+  return std::make_shared<Stateless<MultiModule, Tensors>>(kind, name, where, std::move(function),
+                                                           std::move(config));
 }
 
 void require_features(const Shape& input, std::optional<std::int64_t> expected) {

@@ -36,10 +36,12 @@ std::shared_ptr<ModuleBase> make_module(const char* kind, Location where,
 /// Layers with no weights that are the same in training and inference.
 std::shared_ptr<ModuleBase> make_stateless(const char* kind, const std::string& name,
                                            Location where,
-                                           std::function<Tensor(const Tensor&)> function);
+                                           std::function<Tensor(const Tensor&)> function,
+                                           Config config = {});
 std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::string& name,
                                                  Location where,
-                                                 std::function<Tensors(const Tensors&)> function);
+                                                 std::function<Tensors(const Tensors&)> function,
+                                                 Config config = {});
 
 /// Fails unless `input` has a batch axis and a last axis, whose size is `expected` if that is
 /// given.

@@ -42,6 +42,15 @@ void Chain::append(const Layer& layer) {
   layers_.push_back(layer);
 }
 
+Config Chain::describe(Describer& describer) const {
+  std::vector<std::size_t> places;
+  places.reserve(layers_.size());
+  for (const Layer& layer : layers_) places.push_back(describer.add(layer));
+  return {{"input",
+           end_.empty() ? Config() : describe_input(state().input_shapes.front(), input_dtype_)},
+          {"layers", Config::list(places)}};
+}
+
 Tensors Chain::call(const Tensors& inputs, const Context& ctx) {
   Tensors values = end_.empty() ? inputs : Tensors(cast(inputs, input_dtype_));
   for (const Layer& layer : layers_) values = layer(values, ctx);

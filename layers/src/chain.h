@@ -2,18 +2,21 @@
 
 #include <vector>
 
+#include "architecture.h"
 #include "built_in.h"
 
 namespace candor::detail {
 
 /// The module inside a Sequential: layers that each take the last one's result.
-class Chain final : public BuiltIn<MultiModule> {
+class Chain final : public BuiltIn<MultiModule>, public Container {
  public:
   explicit Chain(Location where) : BuiltIn("Sequential", {}, where) {}
 
   /// From here on, each layer is built and checked as it is appended.
   void start(const Tensor& input);
   void append(const Layer& layer);
+
+  Config describe(Describer& describer) const override;
 
  private:
   Tensors call(const Tensors& inputs, const Context& ctx) override;

@@ -5,10 +5,12 @@
 #include <unordered_set>
 #include <utility>
 
+#include "architecture.h"
 #include "built_in.h"
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
 #include "graph/replay.h"
+#include "graph/stored_op.h"
 #include "layer_call.h"
 #include "tensor_data.h"
 #include "variable_state.h"
@@ -73,7 +75,28 @@ Variable variable_behind(const Node& node) {
                "Model is made"});
 }
 
-class Functional final : public BuiltIn<MultiModule> {
+Config describe_step(const Tensor& constant, Describer& /*describer*/) {
+  return {{"constant", describe_constant(constant)}};
+}
+
+Config describe_step(const Variable& variable, Describer& describer) {
+  return {{"variable", describer.add(variable)}};
+}
+
+Config describe_step(const NodePtr& node, Describer& describer) {
+  Config op = describe_op(*node);
+  if (!op.defined())
+    describer.obstacle(describe_maker(*node) + " is an op that only a layer can bring back");
+  return op;
+}
+
+Config describe_step(const std::shared_ptr<const LayerCall>& call, Describer& describer) {
+  Config step{{"layer", describer.add(call->layer)}};
+  if (const std::optional<Context>& pinned = call->pinned) step.add("training", pinned->training());
+  return step;
+}
+
+class Functional final : public BuiltIn<MultiModule>, public Container {
  public:
   Functional(const Tensors& inputs, const Tensors& outputs, Location where)
       : BuiltIn("Functional", {}, where) {
@@ -99,6 +122,22 @@ class Functional final : public BuiltIn<MultiModule> {
       if (result != nullptr) state().output_names.push_back(result->call->layer.name());
     }
     state().output_shapes = std::move(shapes);
+  }
+
+  Config describe(Describer& describer) const override {
+    std::vector<Config> inputs;
+    for (const DType dtype : input_dtypes_)
+      inputs.push_back(describe_input(state().input_shapes[inputs.size()], dtype));
+    std::vector<Config> steps;
+    steps.reserve(operations_.size());
+    for (const auto& [what, slots] : operations_) {
+      Config step =
+          std::visit([&](const auto& part) { return describe_step(part, describer); }, what);
+      steps.push_back(std::move(step.add("inputs", Config::list(slots))));
+    }
+    return {{"inputs", Config::list(inputs)},
+            {"steps", Config::list(steps)},
+            {"outputs", Config::list(outputs_)}};
   }
 
  private:

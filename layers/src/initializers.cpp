@@ -43,7 +43,9 @@ Initializer initializer_named(const char* name, Location where) {
     std::string_view name;
     Initializer initializer;
   };
-  const std::array<Entry, 6> table{{{"zeros", Zeros()},
+  const std::array<Entry, 8> table{{{"random_uniform", RandomUniform()},
+                                    {"random_normal", RandomNormal()},
+                                    {"zeros", Zeros()},
                                     {"ones", Ones()},
                                     {"glorot_uniform", GlorotUniform()},
                                     {"glorot_normal", GlorotNormal()},
@@ -61,6 +63,11 @@ Zeros::Zeros() : Initializer(Constant(0)) {}
 Ones::Ones() : Initializer(Constant(1)) {}
 Constant::Constant(double value)
     : Initializer([=](const Shape& shape) { return full(shape, value); }) {}
+
+RandomUniform::RandomUniform(const UniformOptions& options)
+    : Initializer([=](const Shape& shape) { return random_uniform(shape, options); }) {}
+RandomNormal::RandomNormal(const NormalOptions& options)
+    : Initializer([=](const Shape& shape) { return random_normal(shape, options); }) {}
 
 GlorotUniform::GlorotUniform(Seed seed) : Initializer(uniform(1, Fan::average, seed)) {}
 GlorotNormal::GlorotNormal(Seed seed) : Initializer(normal(1, Fan::average, seed)) {}

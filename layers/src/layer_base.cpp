@@ -38,6 +38,33 @@ const std::string& LayerBase::name() const { return LayerAccess::state(*this).or
 bool LayerBase::built() const { return !LayerAccess::state(*this).output_shapes.empty(); }
 bool LayerBase::trainable() const { return LayerAccess::state(*this).trainable; }
 
+const Config& LayerBase::config() const { return LayerAccess::state(*this).config; }
+
+std::vector<InnerLayer> LayerBase::layers() const {
+  std::vector<InnerLayer> inner;
+  for (const auto& child : LayerAccess::state(*this).children) inner.push_back(InnerLayer(child));
+  return inner;
+}
+
+InnerLayer LayerBase::get_layer(const std::string& name, Location where) const {
+  const OpScope scope("get_layer", where);
+  struct Entry {
+    std::string name;
+    LayerState* layer;
+  };
+  // Level by level, so that a name finds the outermost layer that has it.
+  std::vector<Entry> paths{{"", &LayerAccess::state(*this)}};
+  for (std::size_t next = 0; next < paths.size(); ++next) {
+    const std::string folder = next == 0 ? "" : paths[next].name + "/";
+    for (const auto& child : paths[next].layer->children) {
+      if (child->origin->name == name) return InnerLayer(child);
+      paths.push_back({folder + child->origin->name, child.get()});
+    }
+  }
+  paths.erase(paths.begin());
+  return InnerLayer(find_by_name("layer", name, paths).layer->shared_from_this());
+}
+
 void LayerBase::set_trainable(bool trainable) const {
   LayerAccess::state(*this).for_each_layer([=](LayerState& state) {
     state.trainable = trainable;

@@ -26,17 +26,16 @@ std::string snake_case(std::string_view name) {
   return result;
 }
 
-/// Without its namespaces or template arguments.
-std::string class_name_of(const ModuleBase& module) {
-  const char* mangled = typeid(module).name();
+}  // namespace
+
+std::string class_name_of(const std::type_info& type) {
+  const char* mangled = type.name();
   const std::unique_ptr<char, void (*)(void*)> full(
       abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
   std::string_view name = full != nullptr ? full.get() : mangled;
   name = name.substr(0, name.find('<'));
   return std::string(name.substr(name.find_last_of(':') + 1));
 }
-
-}  // namespace
 
 void LayerState::identify(std::string class_name, const std::string& name, Location made_at) {
   kind = std::move(class_name);
@@ -113,7 +112,7 @@ LayerState& LayerAccess::state(const LayerBase& layer) {
 
 LayerState& identified(const ModuleBase& module, Location where) {
   LayerState& state = LayerAccess::state(module);
-  if (state.kind.empty()) state.identify(class_name_of(module), {}, where);
+  if (state.kind.empty()) state.identify(class_name_of(typeid(module)), {}, where);
   return state;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include "candor/layer.h"
@@ -11,6 +12,8 @@
 #include "replica/mirror.h"
 
 namespace candor::detail {
+
+class SeedSequence;
 
 /// A layer's place in the tree of layers, and its weights. It is kept apart from the module that
 /// computes with them, so that a module can be moved into a member after its parent has noted it.
@@ -32,6 +35,10 @@ struct LayerState : std::enable_shared_from_this<LayerState> {
   std::shared_ptr<Mirror> mirror =
       current_mirror();  ///< The scope of its weights, whenever they are made.
 
+  Config config;
+  std::shared_ptr<SeedSequence> seeds;  ///< If it has a random stream of its own.
+
+  std::vector<std::pair<Shape, DType>> first_inputs;
   std::vector<Shape> input_shapes;        ///< What a model with an Input accepts; otherwise empty.
   std::vector<Shape> output_shapes;       ///< From the first call that succeeded.
   std::vector<std::string> output_names;  ///< A functional model's, for those that layers made.
@@ -68,6 +75,9 @@ struct LayerAccess {
     return module.call_group(inputs, ctx);
   }
 };
+
+/// Without its namespaces or template arguments.
+std::string class_name_of(const std::type_info& type);
 
 /// The state of a whole module, identified by its class if nothing has done so yet.
 LayerState& identified(const ModuleBase& module, Location where);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "architecture.h"
+#include "candor/ops/array.h"
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
 #include "invoke.h"
@@ -75,6 +77,8 @@ Tensors ModuleBase::operator()(const Tensors& inputs, Location where) {
   return invoke(*this, inputs, nullptr, where);
 }
 
+void ModuleBase::set_config(Config config) { LayerAccess::state(*this).config = std::move(config); }
+
 Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
                                 const WeightOptions& options, Location where) {
   const OpScope scope("add_weight", where);
@@ -87,7 +91,7 @@ Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
                                  name, shape),
           .fix = "leave out the input's first axis"});
   }
-  const Tensor initial = options.initializer(shape);
+  const Tensor initial = WeightBudget::spend(shape) ? zeros(shape) : options.initializer(shape);
   if (initial.shape() != shape) {
     fail({.code = "assign-shape",
           .message = fmt::format("'{}' has shape {}, but its initializer returns {}", name, shape,

@@ -1,6 +1,7 @@
 #include "candor/regularizers.h"
 
 #include "candor/ops.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 
 namespace candor {
@@ -32,8 +33,15 @@ Regularizer regularizer_named(const char* name, Location where) {
 Regularizer::Regularizer(const char* name, Location where)
     : Regularizer(regularizer_named(name, where)) {}
 
-L1::L1(double factor, Location where) : Regularizer(penalty("L1", factor, 0, where)) {}
-L2::L2(double factor, Location where) : Regularizer(penalty("L2", 0, factor, where)) {}
-L1L2::L1L2(double l1, double l2, Location where) : Regularizer(penalty("L1L2", l1, l2, where)) {}
+Regularizer::Regularizer(const char* kind, double l1, double l2, Location where)
+    : function_(penalty(kind, l1, l2, where)), factors_{{"l1", l1}, {"l2", l2}} {}
+
+Config Regularizer::config() const {
+  return defined() && !factors_.defined() ? detail::opaque_function() : factors_;
+}
+
+L1::L1(double factor, Location where) : Regularizer("L1", factor, 0, where) {}
+L2::L2(double factor, Location where) : Regularizer("L2", 0, factor, where) {}
+L1L2::L1L2(double l1, double l2, Location where) : Regularizer("L1L2", l1, l2, where) {}
 
 }  // namespace candor

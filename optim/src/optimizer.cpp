@@ -1,6 +1,5 @@
 #include <fmt/ranges.h>
 
-#include <unordered_map>
 #include <utility>
 
 #include "candor/ops.h"
@@ -9,10 +8,7 @@
 #include "ops/collective.h"
 #include "ops/internal.h"
 #include "ops/loss_scaling.h"
-#include "ops/update_rule.h"
-#include "optimizer_access.h"
-#include "recipe.h"
-#include "replica/mirror.h"
+#include "optimizer_state.h"
 #include "replica/replica.h"
 #include "step.h"
 #include "tensor_data.h"
@@ -21,54 +17,6 @@
 namespace candor {
 
 using namespace detail;
-
-namespace {
-
-/// The state is the weight and its slots. The arguments are the gradient, the rate and, with weight
-/// decay, the share of the weight that decays.
-UpdateRule rule_of(const Recipe& recipe) {
-  const bool decays = recipe.weight_decay > 0;
-  return {1 + recipe.slots.size(), decays ? 3U : 2U,
-          [decays, update = recipe.update](const Tensors& old, const Tensors& arguments) {
-            std::vector<Tensor> state(old.begin(), old.end());
-            if (decays) state[0] -= state[0] * arguments[2];
-            update(state[0], std::span(state).subspan(1), arguments[0], arguments[1]);
-            return state;
-          }};
-}
-
-}  // namespace
-
-struct detail::OptimizerState {
-  struct Tracked {
-    std::vector<Variable> slots;
-    std::uint64_t last_attempt = 0;
-  };
-
-  Recipe recipe;
-  std::shared_ptr<Mirror> mirror = current_mirror();
-  UpdateRule rule = rule_of(recipe);
-  std::unordered_map<std::uint64_t, Tracked> tracked{};  ///< By the weight's id.
-  std::int64_t iterations = 0;
-  std::uint64_t attempts = 0;
-
-  /// Whether this is the first time in this attempt that `weight` comes up.
-  bool is_first_use(const Variable& weight) {
-    return std::exchange(tracked[state_of(weight).tag->id].last_attempt, attempts) != attempts;
-  }
-
-  std::vector<Variable> with_slots(const Variable& weight) {
-    std::vector<Variable>& slots = tracked[state_of(weight).tag->id].slots;
-    while (slots.size() < recipe.slots.size()) {
-      slots.push_back(make_slot(weight, recipe.slots[slots.size()]));
-    }
-    std::vector<Variable> state;
-    state.reserve(1 + slots.size());
-    state.push_back(weight);
-    state.insert(state.end(), slots.begin(), slots.end());
-    return state;
-  }
-};
 
 namespace {
 
@@ -117,7 +65,9 @@ std::pair<std::vector<Variable>, std::vector<Tensor>> select(OptimizerState& opt
   values.reserve(gradients.size() + 1);
   ++optimizer.attempts;
   for (const auto& [variable, gradient] : gradients) {
-    if (!gradient.defined() || !variable.trainable() || !optimizer.is_first_use(variable)) continue;
+    if (!gradient.defined() || !variable.trainable()) continue;
+    std::uint64_t& last_attempt = optimizer.tracked[state_of(variable).tag->id].last_attempt;
+    if (std::exchange(last_attempt, optimizer.attempts) == optimizer.attempts) continue;
     if (gradient.shape() != variable.shape()) {
       fail({.code = "gradient-shape",
             .message = fmt::format("'{}' has shape {}, but its gradient is {}", variable.path(),
@@ -139,10 +89,49 @@ std::pair<std::vector<Variable>, std::vector<Tensor>> select(OptimizerState& opt
 std::string describe_settings(const OptimizerState& optimizer) {
   const Recipe& recipe = optimizer.recipe;
   const Clipping& clipping = recipe.clipping;
-  return fmt::format("has an optimizer with the factors {}, weight decay {} and clipping at {}",
-                     optimizer.rule.constants(), recipe.weight_decay,
-                     std::array{clipping.norm.value_or(0), clipping.value.value_or(0),
-                                clipping.global_norm.value_or(0)});
+  return fmt::format(
+      "has an optimizer with the factors {}, weight decay {}, clipping at {} and an update every "
+      "{}",
+      optimizer.rule.constants(), recipe.weight_decay,
+      std::array{clipping.norm.value_or(0), clipping.value.value_or(0),
+                 clipping.global_norm.value_or(0)},
+      count_of(recipe.accumulation_steps, "step"));
+}
+
+/// Adds the gradients to those that have been kept, for a later update.
+void accumulate(const std::shared_ptr<OptimizerState>& optimizer,
+                const std::vector<Variable>& weights, std::span<const Tensor> gradients) {
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    Step::current().stage({{optimizer, &optimizer->accumulation},
+                           {optimizer->slots_of(weights[i]).back()},
+                           {gradients[i]}});
+  }
+}
+
+void descend(const std::shared_ptr<OptimizerState>& optimizer, const std::vector<Variable>& weights,
+             std::vector<Tensor> gradients, std::int64_t iteration, double rate) {
+  Step& step = Step::current();
+  const Recipe& recipe = optimizer->recipe;
+  const bool accumulates = recipe.accumulation_steps > 1;
+  for (std::size_t i = 0; accumulates && i < weights.size(); ++i) {
+    const Variable& kept = optimizer->slots_of(weights[i]).back();
+    gradients[i] = (gradients[i] + kept) / recipe.accumulation_steps;
+    step.stage(kept, zeros(kept.shape()));
+  }
+  recipe.clipping.apply(gradients);
+  std::vector arguments{Tensor(),
+                        Tensor(rate * recipe.correction(static_cast<double>(iteration + 1)))};
+  if (recipe.weight_decay > 0) arguments.emplace_back(rate * recipe.weight_decay);
+  if (recipe.ema_momentum) arguments.emplace_back(iteration > 0 ? *recipe.ema_momentum : 0.0);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const std::vector<Variable>& slots = optimizer->slots_of(weights[i]);
+    std::vector<Variable> state;
+    state.reserve(1 + slots.size());
+    state.push_back(weights[i]);
+    state.insert(state.end(), slots.begin(), slots.end() - (accumulates ? 1 : 0));
+    arguments[0] = std::move(gradients[i]);
+    step.stage({{optimizer, &optimizer->rule}, std::move(state), arguments});
+  }
 }
 
 void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gradients) {
@@ -157,17 +146,15 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
 
   Step& step = Step::current();
   const Recipe& recipe = optimizer->recipe;
-  const std::int64_t iteration = optimizer->iterations + step.actions_of(optimizer.get());
+  const std::int64_t application = optimizer->applications + step.actions_of(optimizer.get());
+  const std::int64_t iteration = application / recipe.accumulation_steps;
   const double rate = recipe.learning_rate(iteration);
   require_non_negative("the scheduled learning rate", rate);
-  std::vector<Tensor> clipped(sums.begin(), sums.begin() + std::ssize(weights));
-  recipe.clipping.apply(clipped);
-  std::vector arguments{Tensor(),
-                        Tensor(rate * recipe.correction(static_cast<double>(iteration + 1)))};
-  if (recipe.weight_decay > 0) arguments.emplace_back(rate * recipe.weight_decay);
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    arguments[0] = std::move(clipped[i]);
-    step.stage({{optimizer, &optimizer->rule}, optimizer->with_slots(weights[i]), arguments});
+  if ((application + 1) % recipe.accumulation_steps == 0) {
+    descend(optimizer, weights, {sums.begin(), sums.begin() + std::ssize(weights)}, iteration,
+            rate);
+  } else {
+    accumulate(optimizer, weights, sums);
   }
 
   if (mirrored_replica() != nullptr) {
@@ -185,17 +172,13 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
                   reject_non_finite(weights, values, iteration);
                 }});
   const bool counts = current_replica == nullptr || current_replica->local.index == 0;
-  step.on_commit(optimizer.get(), [optimizer, counts] { optimizer->iterations += counts ? 1 : 0; });
+  step.on_commit(optimizer.get(),
+                 [optimizer, counts] { optimizer->applications += counts ? 1 : 0; });
 }
 
 }  // namespace
 
-Optimizer::Optimizer(Recipe recipe)
-    : state_(std::make_shared<OptimizerState>(OptimizerState{.recipe = std::move(recipe)})) {}
-
-void OptimizerAccess::move_to(const Optimizer& optimizer, std::shared_ptr<Mirror> mirror) {
-  optimizer.state_->mirror = std::move(mirror);
-}
+Optimizer::Optimizer(Recipe recipe) : state_(std::make_shared<OptimizerState>(std::move(recipe))) {}
 
 void Optimizer::apply(Gradients gradients, const Context& /*ctx*/, Location where) const {
   const EntryScope scope("apply", where);
@@ -209,11 +192,25 @@ void Optimizer::apply(Gradients gradients, const Context& /*ctx*/, Location wher
   }
 }
 
-std::int64_t Optimizer::iterations() const { return state_->iterations; }
-double Optimizer::learning_rate() const { return state_->recipe.learning_rate(state_->iterations); }
+std::int64_t Optimizer::iterations() const { return state_->iterations(); }
+double Optimizer::learning_rate() const { return state_->recipe.learning_rate(iterations()); }
 
 void Optimizer::set_learning_rate(Schedule learning_rate) const {
   state_->recipe.learning_rate = std::move(learning_rate);
+}
+
+void Optimizer::finalize_variable_values(const std::vector<Variable>& variables,
+                                         Location where) const {
+  const EntryScope scope("finalize_variable_values", where);
+  if (!state_->recipe.ema_momentum) {
+    fail({.code = "invalid-argument",
+          .message = "this optimizer keeps no moving average of the weights",
+          .fix = "make it with .use_ema = true"});
+  }
+  for (const Variable& variable : variables) {
+    const std::vector<Variable> slots = state_->existing_slots_of(variable);
+    if (!slots.empty() && variable.trainable()) variable.assign(slots[state_->recipe.slots.size()]);
+  }
 }
 
 }  // namespace candor

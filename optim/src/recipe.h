@@ -17,9 +17,13 @@ struct Recipe {
   Schedule learning_rate;
   double weight_decay;
   Clipping clipping;
+  std::optional<double> ema_momentum;
+  std::int64_t accumulation_steps;
+  Config options;  ///< All but the learning rate, as they are saved.
 
-  /// What is kept for each weight. Each starts as zeros.
+  /// What is kept for each weight.
   std::vector<std::string> slots{};
+  double slots_start_at = 0;
 
   /// Changes a weight and its slots, in element-wise ops.
   std::function<void(Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,

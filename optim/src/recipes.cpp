@@ -2,6 +2,7 @@
 
 #include "candor/ops.h"
 #include "candor/optimizers.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 #include "recipe.h"
 
@@ -14,12 +15,24 @@ using namespace detail;
 namespace {
 
 template <class Options>
-Recipe common_part(const char* name, const Options& options) {
+Recipe common_part(const char* name, const Options& options, Config own) {
+  own.add("weight_decay", options.weight_decay)
+      .add("clipnorm", optional_config(options.clipnorm))
+      .add("clipvalue", optional_config(options.clipvalue))
+      .add("global_clipnorm", optional_config(options.global_clipnorm))
+      .add("use_ema", options.use_ema)
+      .add("ema_momentum", options.ema_momentum)
+      .add("gradient_accumulation_steps", options.gradient_accumulation_steps);
   Recipe recipe{name,
                 current_site.where,
                 options.learning_rate,
                 options.weight_decay,
-                {options.clipnorm, options.clipvalue, options.global_clipnorm}};
+                {options.clipnorm, options.clipvalue, options.global_clipnorm},
+                options.use_ema ? std::optional(options.ema_momentum) : std::nullopt,
+                options.gradient_accumulation_steps,
+                std::move(own)};
+  require_fraction("ema_momentum", options.ema_momentum);
+  require_positive("gradient_accumulation_steps", static_cast<double>(recipe.accumulation_steps));
   require_non_negative("weight_decay", recipe.weight_decay);
   recipe.clipping.check();
   return recipe;
@@ -33,7 +46,8 @@ void follow(Tensor& average, const Tensor& latest, double decay) {
 Recipe sgd(const SGDOptions& options, Location where) {
   const OpScope scope("SGD", where);
   require_fraction("momentum", options.momentum);
-  Recipe recipe = common_part("SGD", options);
+  Recipe recipe =
+      common_part("SGD", options, {{"momentum", options.momentum}, {"nesterov", options.nesterov}});
   if (options.momentum > 0) recipe.slots = {"momentum"};
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
                       const Tensor& rate) {
@@ -55,7 +69,11 @@ Recipe adam(const char* name, const Options& options, Location where) {
   require_fraction("beta_1", options.beta_1);
   require_fraction("beta_2", options.beta_2);
   require_positive("epsilon", options.epsilon);
-  Recipe recipe = common_part(name, options);
+  Recipe recipe = common_part(name, options,
+                              {{"beta_1", options.beta_1},
+                               {"beta_2", options.beta_2},
+                               {"epsilon", options.epsilon},
+                               {"amsgrad", options.amsgrad}});
   recipe.slots = {"momentum", "velocity"};
   if (options.amsgrad) recipe.slots.emplace_back("velocity_hat");
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
@@ -75,7 +93,8 @@ Recipe adadelta(const AdadeltaOptions& options, Location where) {
   const OpScope scope("Adadelta", where);
   require_fraction("rho", options.rho);
   require_positive("epsilon", options.epsilon);
-  Recipe recipe = common_part("Adadelta", options);
+  Recipe recipe =
+      common_part("Adadelta", options, {{"rho", options.rho}, {"epsilon", options.epsilon}});
   recipe.slots = {"accumulated_grad", "accumulated_delta_var"};
   recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
                       const Tensor& rate) {
@@ -84,6 +103,49 @@ Recipe adadelta(const AdadeltaOptions& options, Location where) {
         gradient * sqrt(slots[1] + options.epsilon) / sqrt(slots[0] + options.epsilon);
     follow(slots[1], square(delta), options.rho);
     weight -= rate * delta;
+  };
+  return recipe;
+}
+
+Recipe adagrad(const AdagradOptions& options, Location where) {
+  const OpScope scope("Adagrad", where);
+  require_non_negative("initial_accumulator_value", options.initial_accumulator_value);
+  require_positive("epsilon", options.epsilon);
+  Recipe recipe = common_part("Adagrad", options,
+                              {{"initial_accumulator_value", options.initial_accumulator_value},
+                               {"epsilon", options.epsilon}});
+  recipe.slots = {"squares"};
+  recipe.slots_start_at = options.initial_accumulator_value;
+  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                      const Tensor& rate) {
+    slots[0] += square(gradient);
+    weight -= rate * gradient / sqrt(slots[0] + options.epsilon);
+  };
+  return recipe;
+}
+
+Recipe rmsprop(const RMSpropOptions& options, Location where) {
+  const OpScope scope("RMSprop", where);
+  require_fraction("rho", options.rho);
+  require_fraction("momentum", options.momentum);
+  require_positive("epsilon", options.epsilon);
+  Recipe recipe = common_part("RMSprop", options,
+                              {{"rho", options.rho},
+                               {"momentum", options.momentum},
+                               {"epsilon", options.epsilon},
+                               {"centered", options.centered}});
+  recipe.slots = {"velocity"};
+  if (options.centered) recipe.slots.emplace_back("average_gradient");
+  if (options.momentum > 0) recipe.slots.emplace_back("momentum");
+  recipe.update = [=](Tensor& weight, std::span<Tensor> slots, const Tensor& gradient,
+                      const Tensor& rate) {
+    follow(slots[0], square(gradient), options.rho);
+    if (options.centered) follow(slots[1], gradient, options.rho);
+    // Rounding can take a variance below 0.
+    const Tensor spread = options.centered ? maximum(slots[0] - square(slots[1]), 0.0F) : slots[0];
+    Tensor step = rate * gradient / sqrt(spread + options.epsilon);
+    if (options.momentum > 0) step = slots.back() = slots.back() * options.momentum + step;
+    weight -= step;
   };
   return recipe;
 }
@@ -98,6 +160,8 @@ Optimizer optimizer_named(const char* name, Location where) {
       {"adam", []() -> Optimizer { return Adam(); }},
       {"adamw", []() -> Optimizer { return AdamW(); }},
       {"sgd", []() -> Optimizer { return SGD(); }},
+      {"rmsprop", []() -> Optimizer { return RMSprop(); }},
+      {"adagrad", []() -> Optimizer { return Adagrad(); }},
       {"adadelta", []() -> Optimizer { return Adadelta(); }},
   });
   return find_by_name("optimizer", name, table).make();
@@ -113,5 +177,9 @@ AdamW::AdamW(const AdamWOptions& options, Location where)
     : Optimizer(adam("AdamW", options, where)) {}
 Adadelta::Adadelta(const AdadeltaOptions& options, Location where)
     : Optimizer(adadelta(options, where)) {}
+Adagrad::Adagrad(const AdagradOptions& options, Location where)
+    : Optimizer(adagrad(options, where)) {}
+RMSprop::RMSprop(const RMSpropOptions& options, Location where)
+    : Optimizer(rmsprop(options, where)) {}
 
 }  // namespace candor

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "config_values.h"
 #include "diagnostics/report.h"
 
 namespace candor {
@@ -70,15 +71,31 @@ std::function<double(std::int64_t)> Schedule::constant(double rate, Location whe
   return [=](std::int64_t) { return rate; };
 }
 
+Config Schedule::config() const { return config_.defined() ? config_ : opaque_function(); }
+
 StepDecay::StepDecay(double initial_rate, std::int64_t step_size, double factor, Location where)
-    : Schedule(step_decay(initial_rate, step_size, factor, where)) {}
+    : Schedule(step_decay(initial_rate, step_size, factor, where), {{"class", "StepDecay"},
+                                                                    {"initial_rate", initial_rate},
+                                                                    {"step_size", step_size},
+                                                                    {"factor", factor}}) {}
 
 CosineDecay::CosineDecay(double peak_rate, std::int64_t decay_steps,
                          const CosineDecayOptions& options, Location where)
-    : Schedule(cosine_decay(peak_rate, decay_steps, options, where)) {}
+    : Schedule(cosine_decay(peak_rate, decay_steps, options, where),
+               {{"class", "CosineDecay"},
+                {"peak_rate", peak_rate},
+                {"decay_steps", decay_steps},
+                {"alpha", options.alpha},
+                {"warmup_steps", options.warmup_steps}}) {}
 
 OneCycle::OneCycle(double peak_rate, std::int64_t total_steps, const OneCycleOptions& options,
                    Location where)
-    : Schedule(one_cycle(peak_rate, total_steps, options, where)) {}
+    : Schedule(one_cycle(peak_rate, total_steps, options, where),
+               {{"class", "OneCycle"},
+                {"peak_rate", peak_rate},
+                {"total_steps", total_steps},
+                {"warmup_fraction", options.warmup_fraction},
+                {"initial_divisor", options.initial_divisor},
+                {"final_divisor", options.final_divisor}}) {}
 
 }  // namespace candor

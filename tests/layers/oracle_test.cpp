@@ -24,8 +24,9 @@ class LayerOracle : public OracleTest {
     const Tensor output = layer(inputs, Context().with_training(c.is_training()));
     c.expect("output", output);
     const Tensor loss = sum(output * c["output_grad"]);
-    const Tensors input_gradients = grad(loss, inputs);
-    for (std::size_t i = 0; i < inputs.count(); ++i) {
+    const Tensors input_gradients =
+        inputs[0].dtype() == DType::float32 ? grad(loss, inputs) : Tensors();
+    for (std::size_t i = 0; i < input_gradients.count(); ++i) {
       c.expect("input_grad." + std::to_string(i), input_gradients[i]);
     }
     for (const Variable& weight : layer.variables()) {
@@ -42,6 +43,7 @@ class LayerOracle : public OracleTest {
 };
 
 Padding padding_of(const OracleCase& c) {
+  if (c.text("padding", "valid") == "causal") return Padding::causal;
   return c.text("padding", "valid") == "same" ? Padding::same : Padding::valid;
 }
 
@@ -71,6 +73,28 @@ TEST_F(LayerOracle, Conv2D) {
                    .activation = c.text("activation", "linear"),
                    .use_bias = c.flag("use_bias", true)});
   });
+}
+
+TEST_F(LayerOracle, OtherConvolutions) {
+  check("Conv1D", [](const OracleCase& c) {
+    return Conv1D(c.integer("filters"), c.integer("kernel_size"),
+                  {c.integer("strides", 1), padding_of(c), c.integer("dilation_rate", 1)});
+  });
+  check("Conv2DTranspose", [](const OracleCase& c) {
+    return Conv2DTranspose(c.integer("filters"), c.size("kernel_size", 0),
+                           {c.size("strides", 1), padding_of(c)});
+  });
+  check("DepthwiseConv2D", [](const OracleCase& c) {
+    return DepthwiseConv2D(c.size("kernel_size", 0),
+                           {c.size("strides", 1), padding_of(c), c.integer("depth_multiplier", 1)});
+  });
+}
+
+TEST_F(LayerOracle, EmbeddingAndLayerNormalization) {
+  check("Embedding", [](const OracleCase& c) {
+    return Embedding(c.integer("input_dim"), c.integer("output_dim"));
+  });
+  check("LayerNormalization", [](const OracleCase&) { return LayerNormalization(); });
 }
 
 TEST_F(LayerOracle, BatchNormalization) {

@@ -64,5 +64,19 @@ TEST_F(OptimizerOracle, Adadelta) {
   });
 }
 
+TEST_F(OptimizerOracle, Adagrad) {
+  for_each_case("optimizers", "Adagrad",
+                [](const OracleCase& c) { check(c, Adagrad(shared_options<AdagradOptions>(c))); });
+}
+
+TEST_F(OptimizerOracle, RMSprop) {
+  for_each_case("optimizers", "RMSprop", [](const OracleCase& c) {
+    auto options = shared_options<RMSpropOptions>(c);
+    options.momentum = c.number("momentum", options.momentum);
+    options.centered = c.flag("centered", options.centered);
+    check(c, RMSprop(options));
+  });
+}
+
 }  // namespace
 }  // namespace candor::test

@@ -56,6 +56,8 @@ CrossentropyOptions options_of(const OracleCase& c) {
 TEST_F(TrainOracle, Losses) {
   check_loss("MeanSquaredError", [](const OracleCase&) { return MeanSquaredError(); });
   check_loss("MeanAbsoluteError", [](const OracleCase&) { return MeanAbsoluteError(); });
+  check_loss("Huber", [](const OracleCase& c) { return Huber({c.number("delta", 1)}); });
+  check_loss("KLDivergence", [](const OracleCase&) { return KLDivergence(); });
   check_loss("BinaryCrossentropy",
              [](const OracleCase& c) { return BinaryCrossentropy(options_of(c)); });
   check_loss("CategoricalCrossentropy",
@@ -72,6 +74,11 @@ TEST_F(TrainOracle, Metrics) {
   check_metric("SparseCategoricalAccuracy", SparseCategoricalAccuracy());
   check_metric("SparseCategoricalAccuracy", "accuracy");
   check_metric("MeanAbsoluteError", "mae");
+  check_metric("RootMeanSquaredError", RootMeanSquaredError());
+  check_metric("SparseTopKCategoricalAccuracy", SparseTopKCategoricalAccuracy({2}));
+  check_metric("Precision", Precision());
+  check_metric("Recall", Recall());
+  check_metric("AUC", AUC());
 }
 
 TEST_F(TrainOracle, Mlp) {

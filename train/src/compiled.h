@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "candor/training_options.h"
+#include "candor/model.h"
 
 namespace candor::detail {
 
@@ -14,5 +14,13 @@ struct Compiled {
     return options.loss.each[options.loss.each.size() == 1 ? 0 : output];
   }
 };
+
+struct ModelAccess {
+  /// Null if compile has not been called.
+  static const Compiled* compiled(const Model& model) { return model.compiled_->get(); }
+};
+
+/// Fails unless the model has its weights.
+void require_built(const Model& model);
 
 }  // namespace candor::detail

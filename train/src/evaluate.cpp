@@ -20,17 +20,17 @@ constexpr std::string_view role = "the data";
 Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& feed, int verbose) {
   refuse_inside_run("evaluate");
   const Strategy strategy = model.strategy();
-  const std::int64_t steps = require_end(feed.batches, role);
+  const std::optional<std::int64_t> steps = require_end(feed.batches, role);
   Progress progress(std::cout, Progress::style_for(verbose, strategy.is_chief()), "evaluate",
                     steps);
   const DistributedDataset::Iterator first =
       StrategyAccess::distribute(strategy, feed.batches).begin();
   ProvisionalBuild build(model);
   Findings findings;
-  const Stepper stepper(Stepper::Kind::test, model, compiled, feed, first->whole(), "the targets",
-                        findings);
+  const Stepper stepper({}, model, compiled, feed, first_batch(first, role), findings);
   report(std::move(findings));
-  compare_workers(model, compiled, "evaluate", "runs " + count_of(steps, "step"));
+  compare_workers(model, compiled, "evaluate",
+                  "runs " + (steps ? count_of(*steps, "step") : "all its data"));
   build.keep();
   Logs logs = stepper.run_pass(first, &progress);
   progress.finish(logs);

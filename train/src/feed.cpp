@@ -26,7 +26,8 @@ bool suits_input(const Dataset& batches, const Model& model) {
   const std::vector<Shape>& expected = LayerAccess::state(model).input_shapes;
   if (expected.empty()) return false;
   const Dataset::Iterator first = batches.begin();
-  return !first->x.empty() && first->x[0].rank() == expected.front().rank();
+  return first != std::default_sentinel && !first->x.empty() &&
+         first->x[0].rank() == expected.front().rank();
 }
 
 }  // namespace
@@ -85,8 +86,14 @@ Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_vie
   return {batches};
 }
 
-std::int64_t require_end(const Dataset& batches, std::string_view role) {
-  if (const auto size = batches.size()) return *size;
+const Batch& first_batch(const DistributedDataset::Iterator& pass, std::string_view role) {
+  if (pass == std::default_sentinel)
+    reject_empty(role, "have its generator yield at least one, in every pass");
+  return pass->whole();
+}
+
+std::optional<std::int64_t> require_end(const Dataset& batches, std::string_view role) {
+  if (!DatasetAccess::source(batches).is_endless) return batches.size();
   fail({.code = "endless-data",
         .message = fmt::format("{} repeats without end", role),
         .fix = "remove repeat, or end it with take; fit can also be given steps_per_epoch"});

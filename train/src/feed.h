@@ -33,8 +33,11 @@ Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_vie
 /// The size given to the last call of batch, if any.
 std::optional<std::int64_t> batch_size_of(const Dataset& batches);
 
-/// The number of batches. Fails if there is no end to them.
-std::int64_t require_end(const Dataset& batches, std::string_view role);
+/// Fails if there is none.
+const Batch& first_batch(const DistributedDataset::Iterator& pass, std::string_view role);
+
+/// The number of batches, if it is known. Fails if there is no end to them.
+std::optional<std::int64_t> require_end(const Dataset& batches, std::string_view role);
 
 /// Fails if an option that only tensors can use is set.
 void refuse_for_dataset(std::string_view option, bool is_set, std::string_view instead);

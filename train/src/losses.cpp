@@ -2,6 +2,7 @@
 
 #include "candor/ops.h"
 #include "checks/checks.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 #include "graph/facts.h"
 #include "ops/internal.h"
@@ -22,6 +23,23 @@ Tensor smoothed(const Tensor& targets, double smoothing, std::int64_t classes) {
                         : targets * (1 - smoothing) + smoothing / static_cast<double>(classes);
 }
 
+Config crossentropy_config(const char* kind, const CrossentropyOptions& options) {
+  return {{"class", kind},
+          {"from_logits", options.from_logits},
+          {"label_smoothing", options.label_smoothing}};
+}
+
+LossSpec huber(HuberOptions options, Location where) {
+  const OpScope scope("Huber", where);
+  require_positive("delta", options.delta);
+  const auto function = [delta = options.delta](const Tensor& y_true, const Tensor& y_pred) {
+    const Tensor error = abs(y_pred - y_true);
+    const Tensor within = minimum(error, delta);
+    return mean(within * (error - 0.5F * within), -1);
+  };
+  return {"huber", Targets::values, function, {{"class", "Huber"}, {"delta", options.delta}}};
+}
+
 LossSpec binary(CrossentropyOptions options, Location where) {
   const OpScope scope("BinaryCrossentropy", where);
   require_fraction("label_smoothing", options.label_smoothing);
@@ -32,7 +50,8 @@ LossSpec binary(CrossentropyOptions options, Location where) {
     const Tensor p = clipped(y_pred);
     return -mean(targets * log(p) + (1.0F - targets) * log(1.0F - p), -1);
   };
-  return {"binary_crossentropy", Targets::binary, function, options.from_logits};
+  return {"binary_crossentropy", Targets::binary, function,
+          crossentropy_config("BinaryCrossentropy", options), options.from_logits};
 }
 
 LossSpec categorical(CrossentropyOptions options, Location where) {
@@ -44,15 +63,26 @@ LossSpec categorical(CrossentropyOptions options, Location where) {
     if (logits.defined()) return softmax_cross_entropy(logits, targets);
     return -sum(targets * log(clipped(y_pred / sum(y_pred, -1, {.keepdims = true}))), -1);
   };
-  return {"categorical_crossentropy", Targets::distributions, function, options.from_logits};
+  return {"categorical_crossentropy", Targets::distributions, function,
+          crossentropy_config("CategoricalCrossentropy", options), options.from_logits};
 }
 
 LossSpec sparse(SparseCrossentropyOptions options) {
   const auto function = [=](const Tensor& labels, const Tensor& y_pred) {
-    const Tensor logits = options.from_logits ? y_pred : logits_of_softmax(y_pred);
-    return softmax_cross_entropy(logits.defined() ? logits : log(clipped(y_pred)), labels);
+    Tensor logits = options.from_logits ? y_pred : logits_of_softmax(y_pred);
+    if (!logits.defined()) logits = log(clipped(y_pred));
+    if (!options.ignore_class) return softmax_cross_entropy(logits, labels);
+    const Tensor counts = labels != *options.ignore_class;
+    return where(counts, softmax_cross_entropy(logits, where(counts, labels, 0)), 0.0F);
   };
-  return {"sparse_categorical_crossentropy", Targets::class_numbers, function, options.from_logits};
+  return {"sparse_categorical_crossentropy",
+          Targets::class_numbers,
+          function,
+          {{"class", "SparseCategoricalCrossentropy"},
+           {"from_logits", options.from_logits},
+           {"ignore_class", optional_config(options.ignore_class)}},
+          options.from_logits,
+          options.ignore_class};
 }
 
 template <class Kind>
@@ -71,6 +101,8 @@ Loss loss_named(const char* name, Location where) {
       {"mean_squared_error", make<MeanSquaredError>},
       {"mae", make<MeanAbsoluteError>},
       {"mean_absolute_error", make<MeanAbsoluteError>},
+      {"huber", make<Huber>},
+      {"kl_divergence", make<KLDivergence>},
       {"binary_crossentropy", make<BinaryCrossentropy>},
       {"categorical_crossentropy", make<CategoricalCrossentropy>},
       {"sparse_categorical_crossentropy", make<SparseCategoricalCrossentropy>},
@@ -80,11 +112,15 @@ Loss loss_named(const char* name, Location where) {
 
 }  // namespace
 
+Tensor detail::counted_losses(const LossSpec& loss, const Tensor& y_true) {
+  return loss.ignore_class ? sum(to_float(y_true != *loss.ignore_class)) : Tensor();
+}
+
 Loss::Loss(LossSpec spec) : spec_(std::make_shared<const LossSpec>(std::move(spec))) {}
 Loss::Loss(const char* name, Location where) : Loss(loss_named(name, where)) {}
 
 Loss Loss::custom(PerExample function) {
-  return Loss(LossSpec{"custom_loss", Targets::anything, std::move(function)});
+  return Loss(LossSpec{"custom_loss", Targets::anything, std::move(function), opaque_function()});
 }
 
 const std::string& Loss::name() const { return spec_->name; }
@@ -101,20 +137,35 @@ Tensor Loss::operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor
                         Location where) const {
   const OpScope scope("loss", where);
   const Tensor values = weighted(per_example(y_true, y_pred), sample_weight);
+  if (spec_->ignore_class) return sum(values) / maximum(counted_losses(*spec_, y_true), 1.0F);
   return values.shape().elements() > 0 ? mean(values) : sum(values);
 }
 
 MeanSquaredError::MeanSquaredError()
-    : Loss(LossSpec{"mean_squared_error", Targets::values,
+    : Loss(LossSpec{"mean_squared_error",
+                    Targets::values,
                     [](const Tensor& y_true, const Tensor& y_pred) {
                       return mean(square(y_pred - y_true), -1);
-                    }}) {}
+                    },
+                    {{"class", "MeanSquaredError"}}}) {}
 
 MeanAbsoluteError::MeanAbsoluteError()
-    : Loss(LossSpec{"mean_absolute_error", Targets::values,
+    : Loss(LossSpec{
+          "mean_absolute_error",
+          Targets::values,
+          [](const Tensor& y_true, const Tensor& y_pred) { return mean(abs(y_pred - y_true), -1); },
+          {{"class", "MeanAbsoluteError"}}}) {}
+
+Huber::Huber(const HuberOptions& options, Location where) : Loss(huber(options, where)) {}
+
+KLDivergence::KLDivergence()
+    : Loss(LossSpec{"kl_divergence",
+                    Targets::values,
                     [](const Tensor& y_true, const Tensor& y_pred) {
-                      return mean(abs(y_pred - y_true), -1);
-                    }}) {}
+                      const Tensor expected = clip(y_true, tiny, 1);
+                      return sum(expected * log(expected / clip(y_pred, tiny, 1)), -1);
+                    },
+                    {{"class", "KLDivergence"}}}) {}
 
 BinaryCrossentropy::BinaryCrossentropy(const CrossentropyOptions& options, Location where)
     : Loss(binary(options, where)) {}

@@ -6,8 +6,9 @@
 #include "diagnostics/report.h"
 #include "functional.h"
 #include "objective.h"
-#include "optimizer_access.h"
+#include "optimizer_state.h"
 #include "rows.h"
+#include "storage/stored_compile.h"
 #include "strategy_access.h"
 
 namespace candor {
@@ -20,6 +21,16 @@ Model::Model(const Tensors& inputs, const Tensors& outputs, Location where)
 Model::Model(const Layer& layer)
     : Layer(layer), compiled_(std::make_shared<std::shared_ptr<const Compiled>>()) {}
 
+void detail::require_built(const Model& model) {
+  if (!model.built()) {
+    fail({.code = "not-built",
+          .message = fmt::format("'{}' has no weights yet, as it does not know its input's shape",
+                                 model.name()),
+          .fix = "start it with Input({...}), call model.build({...}) with one example's shape, or "
+                 "call it on data first"});
+  }
+}
+
 void Model::build(const Shape& example, Location where) const {
   const EntryScope scope("build", where);
   (*this)(Input(example));
@@ -31,11 +42,13 @@ void Model::compile(CompileOptions options, Location where) const {
   for (const double weight : options.loss_weights) {
     require_non_negative("each of loss_weights", weight);
   }
+  require_positive("steps_per_execution", static_cast<double>(options.steps_per_execution));
   Findings findings;
   check_scopes(*this, findings);
   report(std::move(findings));
   if (const std::shared_ptr<Mirror> mirror = mirror_of(*this)) {
-    OptimizerAccess::move_to(options.optimizer, mirror);
+    for (const Optimizer& each : optimizers_of(options))
+      OptimizerAccess::state(each).mirror = mirror;
     for (const Metric& metric : options.metrics) MetricAccess::move_to(metric, mirror);
   }
   *compiled_ = std::make_shared<const Compiled>(Compiled{std::move(options)});
@@ -51,6 +64,11 @@ const Compiled& Model::compiled() const {
 Optimizer Model::optimizer(Location where) const {
   const EntryScope scope("optimizer", where);
   return compiled().options.optimizer;
+}
+
+std::vector<Optimizer> Model::optimizers(Location where) const {
+  const EntryScope scope("optimizers", where);
+  return optimizers_of(compiled().options);
 }
 
 Strategy Model::strategy() const { return StrategyAccess::of(mirror_of(*this)); }

@@ -47,6 +47,9 @@ Tensor share_of(const Loss& loss, const Tensor& y_true, const Tensor& y_pred, co
   const std::int64_t rows = shard.x[0].shape()[0];
   const std::int64_t global_rows = ctx.global_batch_size().value_or(rows * ctx.num_replicas());
   const Tensor values = weighted(loss.per_example(y_true, y_pred), shard.sample_weight);
+  if (const Tensor counted = counted_losses(LossAccess::spec(loss), y_true); counted.defined()) {
+    return as_share(sum(values) / maximum(all_reduce(Reduce::sum, counted, ctx), 1.0F));
+  }
   if (values.rank() == 0) warn_of_reduced_loss(rows, global_rows, ctx.num_replicas());
   // Not a constant: with no rows, a replica still needs gradients to add to the others'.
   if (rows == 0) return as_share(where(Tensor(false), sum(values), 0.0F));
@@ -125,6 +128,15 @@ void Objective::check(const Tensors& outputs, const Tensors& targets, std::strin
   }
 }
 
+std::vector<std::string> Objective::keys() const {
+  std::vector<std::string> keys{"loss"};
+  for (const Output& output : outputs_) {
+    if (outputs_.size() > 1) keys.push_back(key_for(output, "loss"));
+    for (const MetricSpec& metric : output.metrics) keys.push_back(key_for(output, metric.name));
+  }
+  return keys;
+}
+
 Results Objective::measure(const Batch& shard, const Tensors& predictions,
                            const Context& ctx) const {
   check_counts(predictions, shard.y);
@@ -134,13 +146,12 @@ Results Objective::measure(const Batch& shard, const Tensors& predictions,
   if (total.defined()) total = scale_regularization_loss(total, ctx);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
-    const std::string prefix = outputs_.size() > 1 ? output.name + "_" : "";
     Tensor loss = share_of(output.loss, shard.y[i], predictions[i], shard, ctx);
-    if (outputs_.size() > 1) results.entry(prefix + "loss") = loss;
+    if (outputs_.size() > 1) results.entry(key_for(output, "loss")) = loss;
     if (output.weight != 1) loss *= output.weight;
     total = total.defined() ? total + loss : loss;
     for (const MetricSpec& metric : output.metrics) {
-      results.entry(prefix + metric.name) = scores_of(metric, shard.y[i], predictions[i]);
+      results.entry(key_for(output, metric.name)) = scores_of(metric, shard.y[i], predictions[i]);
     }
   }
   results.entry("loss") = total;

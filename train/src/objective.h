@@ -25,6 +25,9 @@ class Objective {
   void check(const Tensors& outputs, const Tensors& targets, std::string_view targets_name,
              Findings& findings) const;
 
+  /// The names of measure's results.
+  std::vector<std::string> keys() const;
+
   /// See Model::measure.
   Results measure(const Batch& shard, const Tensors& predictions, const Context& ctx) const;
 
@@ -36,6 +39,9 @@ class Objective {
     std::vector<MetricSpec> metrics{};
   };
 
+  std::string key_for(const Output& output, const std::string& name) const {
+    return outputs_.size() > 1 ? output.name + "_" + name : name;
+  }
   void check_counts(const Tensors& outputs, const Tensors& targets) const;
 
   Model model_;

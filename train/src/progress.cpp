@@ -35,6 +35,13 @@ std::string spell(const Logs& logs) {
   return text;
 }
 
+std::string bar_for(std::int64_t done, std::int64_t steps, Seconds each) {
+  constexpr std::int64_t width = 20;
+  const std::int64_t filled = width * done / steps;
+  return fmt::format("[{}{}] {}/{}  ETA {}", std::string(filled, '='),
+                     std::string(width - filled, ' '), done, steps, spell(each * (steps - done)));
+}
+
 std::size_t terminal_width() {
   winsize size{};
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -48,7 +55,8 @@ Progress::Style Progress::style_for(int verbose, bool is_chief) {
   return verbose == 1 && isatty(STDOUT_FILENO) == 1 ? Style::bar : Style::line;
 }
 
-Progress::Progress(std::ostream& stream, Style style, std::string title, std::int64_t steps)
+Progress::Progress(std::ostream& stream, Style style, std::string title,
+                   std::optional<std::int64_t> steps)
     : stream_(stream), style_(style), title_(std::move(title)), steps_(steps) {}
 
 Progress::~Progress() { erase_bar(); }
@@ -61,7 +69,7 @@ void Progress::step(const std::function<Logs()>& logs) {
   if (style_ == Style::silent) return;
   const Clock::time_point now = last_step_end_ = Clock::now();
   if (++done_ == 1) first_step_end_ = now;
-  if (style_ != Style::bar || (done_ > 1 && done_ < steps_ && now - drawn_at_ < Seconds(0.1))) {
+  if (style_ != Style::bar || (done_ > 1 && done_ != steps_ && now - drawn_at_ < Seconds(0.1))) {
     return;
   }
   drawn_at_ = now;
@@ -69,12 +77,9 @@ void Progress::step(const std::function<Logs()>& logs) {
   // The first step makes the plan, so it would make the estimate too long.
   const Seconds each =
       done_ == 1 ? Seconds(now - start_) : Seconds(now - first_step_end_) / (done_ - 1);
-  constexpr std::int64_t width = 20;
-  const std::int64_t filled = width * done_ / steps_;
   const std::string line =
-      fmt::format("{} [{}{}] {}/{}  ETA {}{}", title_, std::string(filled, '='),
-                  std::string(width - filled, ' '), done_, steps_, spell(each * (steps_ - done_)),
-                  spell(logs()));
+      fmt::format("{} {}{}", title_,
+                  steps_ ? bar_for(done_, *steps_, each) : count_of(done_, "step"), spell(logs()));
   // A line that wrapped could not be redrawn.
   stream_ << '\r' << line.substr(0, terminal_width() - 1) << "\033[K" << std::flush;
   bar_showing_ = true;

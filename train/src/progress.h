@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+#include <optional>
 #include <string>
 
 #include "candor/history.h"
@@ -18,7 +19,8 @@ class Progress {
   /// For FitOptions::verbose and std::cout. Only the chief prints.
   static Style style_for(int verbose, bool is_chief);
 
-  Progress(std::ostream& stream, Style style, std::string title, std::int64_t steps);
+  /// With no number of `steps`, the bar only counts them.
+  Progress(std::ostream& stream, Style style, std::string title, std::optional<std::int64_t> steps);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Takes an unfinished bar away, so that an error's message starts on a clean line.
@@ -36,7 +38,7 @@ class Progress {
   std::ostream& stream_;
   Style style_;
   std::string title_;
-  std::int64_t steps_;
+  std::optional<std::int64_t> steps_;
   std::int64_t done_ = 0;
   Clock::time_point start_ = Clock::now();
   Clock::time_point first_step_end_;

@@ -1,5 +1,6 @@
 #include "running_mean.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "candor/ops.h"
@@ -11,8 +12,9 @@
 
 namespace candor::detail {
 
-RunningMean::RunningMean(std::string name)
-    : tally_(std::make_shared<Tally>(Tally{std::move(name)})) {
+RunningMean::RunningMean(std::string name, std::size_t sums)
+    : tally_(std::make_shared<Tally>(
+          Tally{std::move(name), std::vector<double>(sums), std::vector<double>(sums)})) {
   move_to(current_mirror());
 }
 
@@ -23,17 +25,22 @@ void RunningMean::move_to(std::shared_ptr<Mirror> mirror) {
   if (mirror_ != nullptr) mirror_->add(tally_);
 }
 
-void RunningMean::Sums::add_to(std::array<double, 2>& tally) const {
-  if (weight.defined()) materialize(Tensors{total, weight});
-  tally[0] += total.item<double>() * scale;
-  tally[1] += weight.defined() ? weight.item<double>() : count;
+void RunningMean::Sums::add_to(std::vector<double>& tally) const {
+  const std::span<const float> values = values_of<float>(totals);
+  for (std::size_t i = 0; i < std::min(values.size(), tally.size()); ++i)
+    tally[i] += values[i] * scale;
+  tally[1] += count;
 }
 
 void RunningMean::add(const Tensor& values, const Tensor& sample_weight) {
-  const Tensor weight =
-      sample_weight.defined() ? sum(weighted(ones(values.shape()), sample_weight)) : Tensor();
-  push({sum(weighted(to_float(values), sample_weight)), 1, weight,
-        static_cast<double>(values.shape().elements())});
+  if (Finish finish = finish_of(values)) {
+    push({values}, std::move(finish));
+  } else if (sample_weight.defined()) {
+    push({stack({sum(weighted(to_float(values), sample_weight)),
+                 sum(weighted(ones(values.shape()), sample_weight))})});
+  } else {
+    add_total(sum(to_float(values)), 1, static_cast<double>(values.shape().elements()));
+  }
 }
 
 void RunningMean::add_mean(const Tensor& mean, std::int64_t rows) {
@@ -41,15 +48,16 @@ void RunningMean::add_mean(const Tensor& mean, std::int64_t rows) {
 }
 
 void RunningMean::add_total(const Tensor& total, double scale, double count) {
-  push({total, scale, {}, count});
+  push({to_float(total), scale, count});
 }
 
-void RunningMean::push(Sums sums) {
+void RunningMean::push(Sums sums, Finish finish) {
+  finish_ = std::move(finish);
   if (current_replica == nullptr) {
     // In a loop that ends no steps, this is what keeps the graphs from piling up.
     constexpr std::size_t most_waiting = 4;
     if (!waiting_.empty() &&
-        (waiting_.size() == most_waiting || is_computed(waiting_.back().total))) {
+        (waiting_.size() == most_waiting || is_computed(waiting_.back().totals))) {
       settle();
     }
     waiting_.push_back(std::move(sums));
@@ -75,17 +83,24 @@ void RunningMean::settle() {
 
 double RunningMean::value() {
   settle();
-  std::array<double, 2> sums = tally_->shared;
+  std::vector<double> sums = tally_->shared;
   for (const std::weak_ptr<const Sums>& entry : std::vector(staged_)) {
     const std::shared_ptr<const Sums> staged = entry.lock();
     if (staged != nullptr && staged->replica == Context().replica_id()) staged->add_to(sums);
   }
-  return sums[1] == 0 ? 0 : sums[0] / sums[1];
+  return finish_(sums);
 }
 
 void RunningMean::reset() {
   waiting_.clear();
-  tally_->shared = {};
+  std::ranges::fill(tally_->shared, 0);
+}
+
+void RunningMean::restore(std::vector<double> sums, double value) {
+  tally_->shared = std::move(sums);
+  finish_ = [value](std::span<const double>) {
+    return value;
+  };  // Until the next add brings the real one.
 }
 
 }  // namespace candor::detail

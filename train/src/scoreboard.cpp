@@ -1,6 +1,7 @@
 #include "scoreboard.h"
 
 #include "candor/run_arguments.h"
+#include "config_values.h"
 #include "diagnostics/not_scalar.h"
 #include "diagnostics/report.h"
 #include "ops/loss_scaling.h"
@@ -19,11 +20,11 @@ void warn_of_transformed_share(const std::string& name) {
 
 }  // namespace
 
-RunningMean& Scoreboard::mean_of(const std::string& name) {
+RunningMean& Scoreboard::mean_of(const std::string& name, std::size_t sums) {
   for (auto& [key, mean] : means_) {
     if (key == name) return mean;
   }
-  return means_.emplace_back(name, RunningMean(name)).second;
+  return means_.emplace_back(name, RunningMean(name, sums)).second;
 }
 
 void Scoreboard::add(const Results& results) {
@@ -37,7 +38,7 @@ void Scoreboard::add(const Results& results) {
     }
     const Shares shares = value.rank() == 0 ? shares_in(value) : Shares::none;
     if (shares == Shares::transformed) warn_of_transformed_share(name);
-    RunningMean& mean = mean_of(name);
+    RunningMean& mean = mean_of(name, finish_of(value) ? value.shape().elements() : 2);
     if (!is_loss && value.rank() > 0) {
       mean.add(value);
     } else if (is_loss || shares == Shares::added) {
@@ -53,6 +54,25 @@ Logs Scoreboard::logs() {
   Logs logs;
   for (auto& [name, mean] : means_) logs.entry(name) = mean.value();
   return logs;
+}
+
+Config Scoreboard::state() {
+  std::vector<Config> entries;
+  entries.reserve(means_.size());
+  for (auto& [name, mean] : means_)
+    entries.push_back(
+        {{"name", name}, {"value", mean.value()}, {"sums", Config::list(mean.sums())}});
+  return Config::list(entries);
+}
+
+void Scoreboard::restore(const Config& state) {
+  means_.clear();
+  for (const Config& entry : state.items()) {
+    std::vector<double> sums = numbers_from(entry["sums"]);
+    if (sums.size() < 2) reject_config("a score has fewer than two sums");
+    RunningMean& mean = mean_of(entry["name"].text(), sums.size());
+    mean.restore(std::move(sums), entry["value"].number());
+  }
 }
 
 }  // namespace candor::detail

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "candor/config.h"
 #include "candor/history.h"
 #include "running_mean.h"
 
@@ -16,8 +17,11 @@ class Scoreboard {
   void add(const Results& results);
   Logs logs();
 
+  Config state();
+  void restore(const Config& state);
+
  private:
-  RunningMean& mean_of(const std::string& name);
+  RunningMean& mean_of(const std::string& name, std::size_t sums);
 
   std::vector<std::pair<std::string, RunningMean>> means_;
 };

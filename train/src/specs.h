@@ -3,9 +3,11 @@
 #include <optional>
 #include <string>
 
+#include "candor/config.h"
 #include "candor/losses.h"
 #include "candor/metrics.h"
 #include "replica/mirror.h"
+#include "statistics.h"
 #include "targets.h"
 
 // What checks and the trainer know of a loss or a metric.
@@ -16,7 +18,9 @@ struct LossSpec {
   std::string name;
   Targets targets;
   PerExample function;
+  Config config;
   bool from_logits = false;
+  std::optional<int> ignore_class{};
 
   bool is_cross_entropy() const {
     return targets != Targets::anything && targets != Targets::values;
@@ -26,11 +30,19 @@ struct LossSpec {
 struct MetricSpec {
   std::string name;
   Targets targets;
-  PerExample function;  ///< Empty for "accuracy", until it is resolved.
+  PerExample function{};  ///< Empty for "accuracy", until it is resolved.
+  /// In place of `function`, for a metric that is no mean. Returns as_statistics.
+  std::function<Tensor(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight)>
+      statistics{};
+  Config config{};
+  Mode better = Mode::automatic;
+  std::size_t sums = 2;
   std::optional<std::size_t> output{};
-
   bool is_accuracy = false;
 };
+
+/// How many of the losses count toward their mean, if not all do.
+Tensor counted_losses(const LossSpec& loss, const Tensor& y_true);
 
 struct LossAccess {
   static const LossSpec& spec(const Loss& loss) { return *loss.spec_; }
@@ -46,7 +58,9 @@ struct MetricAccess {
 MetricSpec resolve(const MetricSpec& metric, const Shape& targets, const Shape& predictions,
                    const LossSpec* loss);
 
-/// A resolved metric's score for each example. Fails if the shapes do not suit it.
-Tensor scores_of(const MetricSpec& metric, const Tensor& y_true, const Tensor& y_pred);
+/// A resolved metric's score for each example, or its statistics. Fails if the shapes do not suit
+/// it.
+Tensor scores_of(const MetricSpec& metric, const Tensor& y_true, const Tensor& y_pred,
+                 const Tensor& sample_weight = {});
 
 }  // namespace candor::detail

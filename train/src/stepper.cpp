@@ -1,37 +1,43 @@
 #include "stepper.h"
 
+#include "class_weight.h"
 #include "diagnostics/report.h"
-#include "rows.h"
 #include "step.h"
 #include "strategy_access.h"
 
 namespace candor::detail {
 
-Stepper::Stepper(Kind kind, const Model& model, const Compiled& compiled, const Feed& feed,
-                 const Batch& first, std::string_view targets_name, Findings& findings)
+Stepper::Stepper(Purpose purpose, const Model& model, const Compiled& compiled, const Feed& feed,
+                 const Batch& first, Findings& findings)
     : model_(model),
       strategy_(model.strategy()),
-      optimizer_(compiled.options.optimizer),
-      trains_(kind == Kind::train),
-      context_(Context().with_training(trains_)),
-      custom_(trains_ ? compiled.options.train_step : compiled.options.test_step) {
-  if (custom_) return;
+      compiled_(compiled),
+      purpose_(std::move(purpose)),
+      context_(Context().with_training(purpose_.trains)) {
+  if (purpose_.trains ? compiled.options.train_step : compiled.options.test_step) return;
   const Step rehearsal;
   const Tensors outputs = model(first.x, context_);
   const Objective& objective = objective_.emplace(model, compiled, outputs, first.y);
-  objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets, targets_name,
-                  findings);
+  objective.check(outputs, feed.all_targets.empty() ? first.y : feed.all_targets,
+                  purpose_.targets_name, findings);
+  check_class_weights(purpose_.class_weight, outputs);
+  keys_ = objective.keys();
   // The user's own losses and metrics, and the weights, can only be tried.
-  if (findings.empty()) objective.measure(first, outputs, context_);
+  if (findings.empty())
+    objective.measure(with_class_weights(first, purpose_.class_weight, compiled_), outputs,
+                      context_);
 }
 
-Results Stepper::step(const Batch& shard) const {
+Results Stepper::step(const Batch& rows) const {
+  const CompileOptions& options = compiled_.options;
+  const Batch shard = with_class_weights(rows, purpose_.class_weight, compiled_);
   if (!objective_) {
     const UserCodeScope user_code;
-    return custom_(model_, shard, context_);
+    return (purpose_.trains ? options.train_step : options.test_step)(model_, shard, context_);
   }
   Results results = objective_->measure(shard, model_(shard.x, context_), context_);
-  if (trains_) optimizer_.apply(grad(results["loss"], model_.trainable_variables()), context_);
+  if (purpose_.trains)
+    options.optimizer.apply(grad(results["loss"], model_.trainable_variables()), context_);
   return results;
 }
 
@@ -39,7 +45,7 @@ void Stepper::run(const DistributedBatch& batch, Scoreboard& scores) const {
   const std::function<void(std::size_t)> on_replica = [&](std::size_t replica) {
     scores.add(step(batch.parts()[replica]));
   };
-  StrategyAccess::run(strategy_, {on_replica, &batch, !trains_});
+  StrategyAccess::run(strategy_, {on_replica, &batch, !purpose_.trains});
 }
 
 Logs Stepper::run_pass(DistributedDataset::Iterator batch, Progress* progress) const {

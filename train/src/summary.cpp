@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "candor/model.h"
+#include "compiled.h"
 #include "diagnostics/report.h"
 #include "graph/node.h"
 #include "layer_state.h"
@@ -48,13 +49,7 @@ void Model::summary(Location where) const {
 
 void Model::summary(std::ostream& stream, Location where) const {
   const EntryScope scope("summary", where);
-  if (!built()) {
-    fail({.code = "not-built",
-          .message =
-              fmt::format("'{}' has no weights yet, as it does not know its input's shape", name()),
-          .fix = "start it with Input({...}), call model.build({...}) with one example's shape, or "
-                 "call it on data first"});
-  }
+  require_built(*this);
   std::vector<Row> rows{{"Layer", "Output shape", "Parameters"}};
   for (const auto& child : LayerAccess::state(*this).children) rows.push_back(row_of(*child));
   std::array<std::size_t, 3> widths{};

@@ -25,7 +25,8 @@ Kernel make_pointwise(Instruction instruction) {
 
 Kernel make_convolution(const Instruction& instruction) {
   const auto& window = instruction.get<Window>();
-  if (window.size == 1 && window.strides == 1) return make_pointwise(instruction);
+  if (window.size == 1 && window.strides == 1 && window.groups == 1)
+    return make_pointwise(instruction);
   Kernel kernel = make_onednn_convolution(instruction);
   if (!instruction.fused.relu) return kernel;
   // Not oneDNN's ReLU post-op, which turns NaN into 0 and would hide a broken input or weight.

@@ -41,6 +41,12 @@ dnnl::primitive_attr with_our_scratch() {
   return attributes;
 }
 
+memory::dims kernel_sizes(const Shape& x, const Shape& y, const Window& w) {
+  memory::dims sizes{y[3] / w.groups, x[3] / w.groups, w.size.height, w.size.width};
+  if (w.groups > 1) sizes.insert(sizes.begin(), w.groups);
+  return sizes;
+}
+
 /// A convolution in oneDNN's terms, whose sizes are always listed channels-first.
 struct Problem {
   memory::desc images, result, kernel, any_kernel, bias;
@@ -49,8 +55,8 @@ struct Problem {
   Problem(const Shape& x, const Shape& y, const Window& w, bool biased)
       : images(describe({x[0], x[3], x[1], x[2]}, Tag::nhwc)),
         result(describe({y[0], y[3], y[1], y[2]}, Tag::nhwc)),
-        kernel(describe({y[3], x[3], w.size.height, w.size.width}, Tag::hwio)),
-        any_kernel(describe({y[3], x[3], w.size.height, w.size.width}, Tag::any)),
+        kernel(describe(kernel_sizes(x, y, w), w.groups == 1 ? Tag::hwio : Tag::hwigo)),
+        any_kernel(describe(kernel_sizes(x, y, w), Tag::any)),
         bias(biased ? describe({y[3]}, Tag::a) : memory::desc()),
         strides{w.strides.height, w.strides.width},
         dilation{w.dilation.height - 1, w.dilation.width - 1},

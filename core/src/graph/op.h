@@ -37,9 +37,9 @@ enum class Op : std::uint8_t {
   pool,                ///< Window of (values) or, for max, of (values, x): x picks the winners.
   unpool,              ///< The transpose of pool: Window of (dy) or, for max, of (dy, x).
   moments,             ///< (x) gives (2, channels): means and variances.
-  batch_norm,          ///< Normalization of (x, moments, gamma, beta).
-  batch_norm_sums,     ///< Normalization of (dy, x, moments): beta's and gamma's gradients.
-  batch_norm_grad,     ///< Normalization of (dy, x, moments, gamma, sums): x's gradient.
+  batch_norm,          ///< NormSettings of (x, moments, gamma, beta).
+  batch_norm_sums,     ///< NormSettings of (dy, x, moments): beta's and gamma's gradients.
+  batch_norm_grad,     ///< NormSettings of (dy, x, moments, gamma, sums): x's gradient.
   all_finite,          ///< (tensors...) gives one bool.
   send,                ///< Transfer of (parts...), laid end to end in a bucket. Gives a token.
   await,               ///< Transfer of (token): whether the bucket's sum over replicas is finite.
@@ -81,9 +81,10 @@ struct Window {
   Size2D dilation;
   Size2D pad_before;
   Pooling pooling = Pooling::none;
+  std::int64_t groups = 1;
 };
 
-struct Normalization {
+struct NormSettings {
   enum class Statistics : int { given, batch, global_batch };
   float epsilon;
   Statistics statistics;
@@ -114,6 +115,6 @@ using FormulaPtr = std::shared_ptr<const Formula>;
 
 /// No alternative has padding, so its bytes can stand for it in a plan's cache key.
 using Attributes = std::variant<std::monostate, Function, Distribution, Strides, Axis, Reduction,
-                                Transposes, Window, Normalization, Transfer, FormulaPtr>;
+                                Transposes, Window, NormSettings, Transfer, FormulaPtr>;
 
 }  // namespace candor::detail

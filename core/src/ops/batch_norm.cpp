@@ -15,7 +15,7 @@ using namespace detail;
 
 namespace {
 
-using Statistics = Normalization::Statistics;
+using Statistics = NormSettings::Statistics;
 
 Tensor row(const Tensor& pair, int index) { return squeeze(slice(pair, {{index, index + 1}}), 0); }
 Shape pair_shape(const Tensor& x) { return {2, x.shape()[-1]}; }
@@ -36,7 +36,7 @@ void moments_vjp(Backward& b) {
 }
 
 void sums_vjp(Backward& b) {
-  b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
+  b.differentiate([epsilon = b.attributes<NormSettings>().epsilon](const Tensors& in) {
     const Shape channels{in[1].shape()[-1]};
     return stack(
         {sum_to(in[0], channels), sum_to(in[0] * standardized(in[1], in[2], epsilon), channels)});
@@ -44,7 +44,7 @@ void sums_vjp(Backward& b) {
 }
 
 void batch_norm_grad_vjp(Backward& b) {
-  b.differentiate([epsilon = b.attributes<Normalization>().epsilon](const Tensors& in) {
+  b.differentiate([epsilon = b.attributes<NormSettings>().epsilon](const Tensors& in) {
     const Tensor through_moments =
         row(in[4], 0) + standardized(in[1], in[2], epsilon) * row(in[4], 1);
     return in[3] * inverse_deviation(in[2], epsilon) * (in[0] - through_moments / rows_of(in[1]));
@@ -76,7 +76,7 @@ Tensor feedback_of(const Tensor& sums, const Tensor& x, Statistics statistics) {
 }
 
 void batch_norm_vjp(Backward& b) {
-  const Normalization how = b.attributes<Normalization>();
+  const NormSettings how = b.attributes<NormSettings>();
   const Tensor x = b.input(0);
   const Tensor moments = b.input(1);
   const Tensor gamma = b.input(2);
@@ -113,7 +113,7 @@ Tensor normalize(const Tensor& x, const Tensor& moments, const Tensor& gamma, co
   require_non_negative("epsilon", epsilon);
   return record(batch_norm_primitive,
                 nodes_of(x, moments, per_channel(gamma, "gamma", x), per_channel(beta, "beta", x)),
-                x.shape(), DType::float32, Normalization{static_cast<float>(epsilon), statistics});
+                x.shape(), DType::float32, NormSettings{static_cast<float>(epsilon), statistics});
 }
 
 }  // namespace

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "candor/ops/array.h"
 #include "candor/ops/nn.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
@@ -42,20 +45,49 @@ void kernel_grad_vjp(Backward& b) {
   give(b, 0, input_grad, b.input(1), b.upstream());
 }
 
+/// `axis` is the kernel's for the channels of the images.
+void check_kernel(const Shape& kernel, const Shape& images, std::int64_t groups, int axis) {
+  require_images(images);
+  require_groups(groups, images[3], "channels");
+  const std::int64_t channels = axis == 2 ? images[3] / groups : images[3];
+  if (kernel.rank() != 4 || kernel[axis] != channels) {
+    fail({.code = "shape-mismatch",
+          .message =
+              fmt::format("a kernel of shape {} does not suit images of shape {}", kernel, images),
+          .fix =
+              axis == 2
+                  ? fmt::format("give a kernel of shape (height, width, {}, filters)", channels)
+                  : fmt::format("give a kernel of shape (height, width, filters, {})", channels)});
+  }
+  require_groups(groups, kernel[3], "filters");
+}
+
 }  // namespace
+
+Tensor conv2d_transpose(const Tensor& images, const Tensor& kernel,
+                        const ConvolutionOptions& options, Location where) {
+  const OpScope scope("conv2d_transpose", where);
+  const Shape& weights = kernel.shape();
+  check_kernel(weights, images.shape(), options.groups, 3);
+  require_size("strides", options.strides);
+  require_size("dilation_rate", options.dilation_rate);
+  const auto grown = [&](int axis, std::int64_t stride, std::int64_t dilation) {
+    const std::int64_t overhang = (weights[axis - 1] - 1) * dilation + 1 - stride;
+    return images.shape()[axis] * stride +
+           (options.padding == Padding::valid ? std::max<std::int64_t>(overhang, 0) : 0);
+  };
+  const Shape result{
+      images.shape()[0], grown(1, options.strides.height, options.dilation_rate.height),
+      grown(2, options.strides.width, options.dilation_rate.width), weights[2] * options.groups};
+  return record(input_grad, nodes_of(to_float(images), to_float(kernel)), result, DType::float32,
+                slide(zeros(result), {weights[0], weights[1]}, options).window);
+}
 
 Tensor conv2d(const Tensor& images, const Tensor& kernel, const ConvolutionOptions& options,
               Location where) {
   const OpScope scope("conv2d", where);
-  require_images(images.shape());
   const Shape& weights = kernel.shape();
-  if (weights.rank() != 4 || weights[2] != images.shape()[3]) {
-    fail({.code = "shape-mismatch",
-          .message = fmt::format("a kernel of shape {} does not suit images of shape {}", weights,
-                                 images.shape()),
-          .fix = fmt::format("give a kernel of shape (height, width, {}, filters)",
-                             images.shape()[3])});
-  }
+  check_kernel(weights, images.shape(), options.groups, 2);
   const auto [window, result] = slide(images, {weights[0], weights[1]}, options);
   return record(conv, nodes_of(to_float(images), to_float(kernel)), result.with(3, weights[3]),
                 DType::float32, window);

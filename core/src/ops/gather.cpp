@@ -35,6 +35,14 @@ Tensor detail::to_class_numbers(const Tensor& labels) {
   return cast(real ? where(floor(labels) == labels, labels, -1.0F) : labels, DType::int32);
 }
 
+Tensor detail::histogram(const Tensor& weights, const Tensor& indices, std::int64_t bins) {
+  const Shape flat{indices.shape().elements()};
+  return record(
+      scatter_add,
+      nodes_of(reshape(to_float(weights), flat), reshape(to_indices(indices, "bins"), flat)),
+      {bins}, DType::float32, Axis{0});
+}
+
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, Location where) {
   const OpScope scope("gather", where);
   const int position = axis_in(x.shape(), axis);

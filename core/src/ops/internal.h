@@ -34,6 +34,13 @@ Tensor to_class_numbers(const Tensor& labels);
 /// `values` times `sample_weight`, which may be undefined, or leave out trailing axes.
 Tensor weighted(const Tensor& values, const Tensor& sample_weight);
 
+/// For each of `bins`, the sum of the `weights` whose entry in `indices` is that bin.
+Tensor histogram(const Tensor& weights, const Tensor& indices, std::int64_t bins);
+
+bool is_broadcast(const Node& node);
+/// An Op::strided_read or strided_write. Fails unless it stays in bounds at every batch size.
+Tensor checked_strided(Op op, const Tensor& x, const Shape& shape, const Strides& strides);
+
 /// One bool: whether no element of any of the float32 `tensors` is NaN or infinite.
 Tensor all_finite(std::span<const Tensor> tensors);
 

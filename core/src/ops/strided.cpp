@@ -61,7 +61,38 @@ std::pair<std::int64_t, std::int64_t> resolve(const Range& range, const Shape& s
   return {begin, (end - begin - (forward ? 1 : -1)) / range.step + 1};
 }
 
+bool stays_in_bounds(const Shape& small, const Shape& large, const Strides& strides, double batch) {
+  const auto at_batch = [=](std::int64_t number) {
+    return is_batch_sized(std::abs(number)) ? static_cast<double>(number) / Shape::batch * batch
+                                            : static_cast<double>(number);
+  };
+  double lowest = at_batch(strides.offset);
+  double highest = lowest;
+  for (int axis = 0; axis < small.rank(); ++axis) {
+    const double reach = (at_batch(small[axis]) - 1) * at_batch(strides.steps[axis]);
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  double elements = 1;
+  for (const std::int64_t size : large) elements *= at_batch(size);
+  return small.elements() == 0 || (lowest >= 0 && highest <= elements - 1);
+}
+
 }  // namespace
+
+bool detail::is_broadcast(const Node& node) { return node.primitive == &broadcast; }
+
+Tensor detail::checked_strided(Op op, const Tensor& x, const Shape& shape, const Strides& strides) {
+  const bool reads = op == Op::strided_read;
+  // The furthest reach is convex in the batch size, so it is enough to try both ends.
+  for (const double batch : {1.0, static_cast<double>(Shape::batch)}) {
+    if (stays_in_bounds(reads ? shape : x.shape(), reads ? x.shape() : shape, strides, batch))
+      continue;
+    fail({.code = "index-range",
+          .message = fmt::format("a copy between {} and {} leaves its tensor", x.shape(), shape),
+          .fix = "use a whole, unchanged copy of the file"});
+  }
+  return record(reads ? read : write, nodes_of(x), shape, x.dtype(), strides);
+}
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where) {
   const OpScope scope("broadcast_to", where);

@@ -60,12 +60,23 @@ void require_size(std::string_view name, Size2D size) {
   }
 }
 
+void require_groups(std::int64_t groups, std::int64_t count, std::string_view what) {
+  if (groups > 0 && count % groups == 0) return;
+  reject_argument("groups", fmt::format("a divisor of the {} {}", count, what),
+                  static_cast<double>(groups));
+}
+
 Sliding slide(const Tensor& images, Size2D size, const ConvolutionOptions& options) {
   const Shape& shape = images.shape();
   require_images(shape);
   require_size("the window's size", size);
   require_size("strides", options.strides);
   require_size("dilation_rate", options.dilation_rate);
+  if (options.padding == Padding::causal) {
+    fail({.code = "invalid-argument",
+          .message = "only Conv1D can have causal padding",
+          .fix = "use Padding::same or Padding::valid"});
+  }
   const Size2D span{(size.height - 1) * options.dilation_rate.height + 1,
                     (size.width - 1) * options.dilation_rate.width + 1};
   if (options.padding == Padding::valid && (span.height > shape[1] || span.width > shape[2])) {
@@ -73,7 +84,12 @@ Sliding slide(const Tensor& images, Size2D size, const ConvolutionOptions& optio
   }
   const Side rows = slide_along(shape[1], span.height, options.strides.height, options.padding);
   const Side columns = slide_along(shape[2], span.width, options.strides.width, options.padding);
-  return {{size, options.strides, options.dilation_rate, {rows.pad_before, columns.pad_before}},
+  return {{size,
+           options.strides,
+           options.dilation_rate,
+           {rows.pad_before, columns.pad_before},
+           Pooling::none,
+           options.groups},
           {shape[0], rows.outputs, columns.outputs, shape[3]}};
 }
 

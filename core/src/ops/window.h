@@ -13,6 +13,9 @@ void require_images(const Shape& shape);
 /// Fails unless both sides are from 1 to 2^20.
 void require_size(std::string_view name, Size2D size);
 
+/// Fails unless the `count` channels or filters make `groups` equal groups.
+void require_groups(std::int64_t groups, std::int64_t count, std::string_view what);
+
 struct Sliding {
   Window window;
   Shape result;  ///< With the channels of the input.

@@ -98,6 +98,17 @@ std::uint64_t SeedSequence::next() {
   return derive_seed(key.seed, key.draw);
 }
 
+std::optional<RandomKey> SeedSequence::position() {
+  const std::scoped_lock lock(mutex_);
+  return era_ == global_era.load() ? std::optional(next_) : std::nullopt;
+}
+
+void SeedSequence::seek(std::optional<RandomKey> position) {
+  const std::scoped_lock lock(mutex_);
+  era_ = position ? std::optional(global_era.load()) : std::nullopt;
+  next_ = position.value_or(RandomKey{});
+}
+
 Tensor draw_input(const Shape& shape, Seed seed, DrawFor use) {
   // No stream gets this far, so a draw with its own seed never repeats one of set_seed's.
   constexpr std::uint64_t seeded_draw = std::uint64_t{1} << 63;

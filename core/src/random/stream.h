@@ -25,6 +25,10 @@ class SeedSequence {
   explicit SeedSequence(Seed own) : own_(own) {}
   std::uint64_t next();
 
+  /// Nothing if it has yet to start. For a run that is resumed.
+  std::optional<RandomKey> position();
+  void seek(std::optional<RandomKey> position);
+
  private:
   RandomKey advance();
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -12,11 +11,11 @@ namespace candor::detail {
 
 struct VariableState;
 
-/// A weighted sum and the sum of its weights, in float64, to which every replica adds.
+/// A metric's sums, in float64, to which every replica adds.
 struct Tally {
   std::string name;
-  std::array<double, 2> shared{};  ///< What every process knows of.
-  std::array<double, 2> fresh{};   ///< What this one's replicas have added since.
+  std::vector<double> shared;  ///< What every process knows of.
+  std::vector<double> fresh;   ///< What this one's replicas have added since.
 };
 
 /// A mirrored strategy's scope: how many replicas there are, and what has been made for them.

@@ -35,6 +35,14 @@ struct BatchOptions {
   bool drop_remainder = false;
 };
 
+/// Gives the next element of one pass, or nothing at its end.
+using Generator = std::function<std::optional<Batch>()>;
+
+struct GeneratorOptions {
+  /// Says that the elements are batches already, of up to this many rows.
+  std::optional<std::int64_t> batch_size{};
+};
+
 /// A sequence of elements that can be gone through any number of times. Each transform returns a
 /// new dataset and leaves this one as it is. One seed gives one order, with or without prefetch.
 class Dataset {
@@ -45,6 +53,12 @@ class Dataset {
   explicit Dataset(const Tensors& x, const Tensors& y = {}, const Tensor& sample_weight = {},
                    Location where = Location::current());
   explicit Dataset(const Batch& rows, Location where = Location::current());
+
+  /// Calls `start` at the beginning of each pass, for that pass's generator. Its random ops draw
+  /// anew for each element and each pass. The size is unknown.
+  static Dataset from_generator(std::function<Generator()> start,
+                                const GeneratorOptions& options = {},
+                                Location where = Location::current());
 
   /// Draws each element at random from a buffer of the next `buffer_size`: by default, all.
   [[nodiscard]] Dataset shuffle(std::optional<std::int64_t> buffer_size = {},
@@ -72,7 +86,7 @@ class Dataset {
   [[nodiscard]] Dataset prefetch(std::int64_t count = 2,
                                  Location where = Location::current()) const;
 
-  /// The number of elements in a pass; nothing if it has no end.
+  /// The number of elements in a pass; nothing if it is unknown, or has no end.
   std::optional<std::int64_t> size() const;
 
   /// Starts the next pass.

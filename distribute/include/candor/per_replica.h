@@ -90,7 +90,7 @@ class DistributedDataset::Iterator {
   bool operator==(std::default_sentinel_t end) const { return whole_ == end; }
 
  private:
-  friend class DistributedDataset;
+  friend struct detail::StrategyAccess;
   Iterator(Dataset::Iterator whole, std::shared_ptr<detail::Team> team, Location where);
   void cut();
 

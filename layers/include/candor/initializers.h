@@ -38,6 +38,13 @@ struct Constant : Initializer {
   explicit Constant(double value);
 };
 
+struct RandomUniform : Initializer {
+  explicit RandomUniform(const UniformOptions& options = {.minval = -0.05, .maxval = 0.05});
+};
+struct RandomNormal : Initializer {
+  explicit RandomNormal(const NormalOptions& options = {.stddev = 0.05});
+};
+
 /// A variance of 2 / (fan_in + fan_out). The normal forms are truncated at two deviations.
 struct GlorotUniform : Initializer {
   explicit GlorotUniform(Seed seed = {});

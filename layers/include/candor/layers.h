@@ -2,6 +2,7 @@
 
 #include "candor/layer.h"
 #include "candor/layers/activation.h"
+#include "candor/layers/categories.h"
 #include "candor/layers/convolution.h"
 #include "candor/layers/dense.h"
 #include "candor/layers/dropout.h"
@@ -10,3 +11,4 @@
 #include "candor/layers/normalization.h"
 #include "candor/layers/pooling.h"
 #include "candor/layers/reshaping.h"
+#include "candor/registry.h"

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "candor/config.h"
 #include "candor/context.h"
 #include "candor/initializers.h"
 #include "candor/regularizers.h"
@@ -19,12 +20,20 @@ struct LayerState;
 struct LayerAccess;
 }  // namespace detail
 
+class InnerLayer;
+
 /// The name and the weights that every layer, module and model has. The weights include those of
 /// the layers inside it, each once. They exist from the first call on.
 class LayerBase {
  public:
   const std::string& name() const;
   bool built() const;
+  /// The arguments that it was made with, as they are saved.
+  const Config& config() const;
+
+  /// The layers directly inside it, and one at any depth by its name or path, as in "block/dense".
+  std::vector<InnerLayer> layers() const;
+  InnerLayer get_layer(const std::string& name, Location where = Location::current()) const;
 
   bool trainable() const;
   /// Freezes or unfreezes this layer and all inside it. A frozen BatchNorm uses its stored
@@ -55,6 +64,13 @@ class LayerBase {
  private:
   friend struct detail::LayerAccess;
   std::shared_ptr<detail::LayerState> state_;
+};
+
+/// A layer inside a model, to read, set or freeze.
+class InnerLayer : public LayerBase {
+ private:
+  friend class LayerBase;
+  explicit InnerLayer(std::shared_ptr<detail::LayerState> state) : LayerBase(std::move(state)) {}
 };
 
 struct WeightOptions {
@@ -99,6 +115,9 @@ class ModuleBase : public LayerBase {
     }
     return part;
   }
+
+  /// Keeps the arguments that the module was made with, to be saved: see register_module.
+  void set_config(Config config);
 
   /// Makes a weight of this layer. Call it from build.
   Variable add_weight(const std::string& name, const Shape& shape,

@@ -4,6 +4,7 @@
 #include <string>
 #include <type_traits>
 
+#include "candor/config.h"
 #include "candor/tensor.h"
 
 namespace candor {
@@ -28,8 +29,14 @@ class Regularizer {
     return defined() ? function_(weight) : Tensor(0.0);
   }
 
+  Config config() const;
+
+ protected:
+  Regularizer(const char* kind, double l1, double l2, Location where);
+
  private:
   std::function<Tensor(const Tensor&)> function_;
+  Config factors_;
 };
 
 /// factor * sum(abs(weight))

@@ -2,6 +2,7 @@
 
 #include "built_in.h"
 #include "candor/ops.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 
 namespace candor {
@@ -33,16 +34,35 @@ constexpr auto activations = std::to_array<NamedActivation>({
 
 }  // namespace
 
-ActivationFunction::ActivationFunction(const char* name, Location where) {
+ActivationFunction::ActivationFunction(const char* name, Location where) : name_(name) {
   const OpScope scope("Activation", where);
   function_ = find_by_name("activation", name, activations).function;
 }
 
 ActivationFunction::ActivationFunction(Tensor (*op)(const Tensor&, Location))
-    : function_([op](const Tensor& x) { return op(x, Location::current()); }) {}
+    : function_([op](const Tensor& x) { return op(x, Location::current()); }) {
+  for (const auto& [name, known] :
+       std::initializer_list<std::pair<const char*, decltype(op)>>{{"relu", relu},
+                                                                   {"selu", selu},
+                                                                   {"gelu", gelu},
+                                                                   {"silu", silu},
+                                                                   {"softplus", softplus},
+                                                                   {"sigmoid", sigmoid},
+                                                                   {"tanh", tanh}}) {
+    if (op == known) name_ = name;
+  }
+}
 
 ActivationFunction::ActivationFunction(Tensor (*op)(const Tensor&, int, Location))
-    : function_([op](const Tensor& x) { return op(x, -1, Location::current()); }) {}
+    : function_([op](const Tensor& x) { return op(x, -1, Location::current()); }) {
+  if (op == softmax) name_ = "softmax";
+  if (op == log_softmax) name_ = "log_softmax";
+}
+
+Config ActivationFunction::config() const {
+  if (!function_) return "linear";
+  return name_.empty() ? opaque_function() : name_;
+}
 
 Tensor ActivationFunction::operator()(const Tensor& x) const {
   if (!is_users_) return function_ ? function_(x) : x;
@@ -52,24 +72,26 @@ Tensor ActivationFunction::operator()(const Tensor& x) const {
 
 Activation::Activation(const ActivationFunction& activation, const LayerOptions& options,
                        Location where)
-    : Layer(make_stateless("Activation", options.name, where, activation)) {}
+    : Layer(make_stateless("Activation", options.name, where, activation,
+                           {{"activation", activation.config()}})) {}
 
 ReLU::ReLU(const LayerOptions& options, Location where)
     : Layer(make_stateless("ReLU", options.name, where, [](const Tensor& x) { return relu(x); })) {}
 
 LeakyReLU::LeakyReLU(double negative_slope, const LayerOptions& options, Location where)
     : Layer(make_stateless("LeakyReLU", options.name, where,
-                           [=](const Tensor& x) { return leaky_relu(x, negative_slope); })) {
+                           [=](const Tensor& x) { return leaky_relu(x, negative_slope); },
+                           {{"negative_slope", negative_slope}})) {
   const OpScope scope("LeakyReLU", where);
   require_non_negative("negative_slope", negative_slope);
 }
 
 ELU::ELU(double alpha, const LayerOptions& options, Location where)
     : Layer(make_stateless("ELU", options.name, where,
-                           [=](const Tensor& x) { return elu(x, alpha); })) {}
+                           [=](const Tensor& x) { return elu(x, alpha); }, {{"alpha", alpha}})) {}
 
 Softmax::Softmax(int axis, const LayerOptions& options, Location where)
     : Layer(make_stateless("Softmax", options.name, where,
-                           [=](const Tensor& x) { return softmax(x, axis); })) {}
+                           [=](const Tensor& x) { return softmax(x, axis); }, {{"axis", axis}})) {}
 
 }  // namespace candor

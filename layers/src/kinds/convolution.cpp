@@ -1,8 +1,9 @@
 #include "candor/layers/convolution.h"
 
-#include "built_in.h"
 #include "candor/ops.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
+#include "kernel_layer.h"
 #include "ops/window.h"
 
 namespace candor {
@@ -11,52 +12,128 @@ using namespace detail;
 
 namespace {
 
-class Conv2DModule final : public BuiltIn<Module> {
- public:
-  Conv2DModule(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options,
-               Location where)
-      : BuiltIn("Conv2D", options.name, where),
-        filters_(filters),
-        size_(kernel_size),
-        options_(options) {
-    require_positive("filters", static_cast<double>(filters));
-    require_size("kernel_size", kernel_size);
-    require_size("strides", options.strides);
-    require_size("dilation_rate", options.dilation_rate);
-    set_trainable(options.trainable);
-  }
+/// Checks the geometry, and gives the parts of the form that follow from it.
+KernelForm sliding_form(const char* kind, std::int64_t filters, Size2D size,
+                        const ConvolutionOptions& how) {
+  require_size("kernel_size", size);
+  require_size("strides", how.strides);
+  require_size("dilation_rate", how.dilation_rate);
+  return {kind,
+          {{"kernel_size", size_config(size)},
+           {"strides", size_config(how.strides)},
+           {"padding", padding_config(how.padding)},
+           {"dilation_rate", size_config(how.dilation_rate)}},
+          require_images,
+          {},
+          [=](std::int64_t) { return filters; },
+          {}};
+}
 
- private:
-  void build(const Shape& input) override {
-    require_images(input);
-    kernel_ = add_weight(
-        "kernel", {size_.height, size_.width, input[-1], filters_},
-        {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
-    if (!options_.use_bias) return;
-    bias_ = add_weight(
-        "bias", {filters_},
-        {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
-  }
+KernelForm filters_form(const char* kind, std::int64_t filters, Size2D size,
+                        const ConvolutionOptions& how) {
+  require_positive("filters", static_cast<double>(filters));
+  KernelForm form = sliding_form(kind, filters, size, how);
+  form.config.add("filters", filters);
+  return form;
+}
 
-  Tensor call(const Tensor& x, const Context& /*ctx*/) override {
-    require_images(x.shape());
-    require_features(x.shape(), kernel_.shape()[2]);
-    const Tensor product =
-        conv2d(x, kernel_, {options_.strides, options_.padding, options_.dilation_rate});
-    return options_.activation(options_.use_bias ? product + bias_ : product);
-  }
+KernelForm conv2d_form(std::int64_t filters, Size2D size, const Conv2DOptions& options,
+                       Location where) {
+  const OpScope scope("Conv2D", where);
+  const ConvolutionOptions how{options.strides, options.padding, options.dilation_rate,
+                               options.groups};
+  KernelForm form = filters_form("Conv2D", filters, size, how);
+  require_groups(how.groups, filters, "filters");
+  form.config.add("groups", how.groups);
+  form.kernel_shape = [=](std::int64_t channels) {
+    require_groups(how.groups, channels, "channels");
+    return Shape{size.height, size.width, channels / how.groups, filters};
+  };
+  form.product = [=](const Tensor& x, const Tensor& kernel) { return conv2d(x, kernel, how); };
+  return form;
+}
 
-  std::int64_t filters_;
-  Size2D size_;
-  Conv2DOptions options_;
-  Variable kernel_;
-  Variable bias_;
-};
+void require_sequences(const Shape& input) {
+  if (input.rank() == 3) return;
+  fail({.code = "input-shape",
+        .message =
+            fmt::format("sequences must be (batch, steps, channels), but these are {}", input),
+        .fix = input.rank() == 2 ? "for one channel use expand_dims(x, -1)"
+                                 : "reshape the input to three axes"});
+}
+
+/// A sequence is an image of height 1.
+KernelForm conv1d_form(std::int64_t filters, std::int64_t size, const Conv1DOptions& options,
+                       Location where) {
+  const OpScope scope("Conv1D", where);
+  const ConvolutionOptions how{{1, options.strides}, options.padding, {1, options.dilation_rate}};
+  KernelForm form = filters_form("Conv1D", filters, {1, size}, how);
+  form.check_input = require_sequences;
+  form.kernel_shape = [=](std::int64_t channels) { return Shape{size, channels, filters}; };
+  form.product = [=](const Tensor& x, const Tensor& kernel) {
+    Tensor row = expand_dims(x, 1);
+    ConvolutionOptions plain = how;
+    if (how.padding == Padding::causal) {
+      row = pad(row, {{}, {}, {(size - 1) * how.dilation_rate.width, 0}, {}});
+      plain.padding = Padding::valid;
+    }
+    return squeeze(conv2d(row, expand_dims(kernel, 0), plain), 1);
+  };
+  return form;
+}
+
+KernelForm transpose_form(std::int64_t filters, Size2D size, const Conv2DTransposeOptions& options,
+                          Location where) {
+  const OpScope scope("Conv2DTranspose", where);
+  const ConvolutionOptions how{options.strides, options.padding, options.dilation_rate};
+  KernelForm form = filters_form("Conv2DTranspose", filters, size, how);
+  form.kernel_shape = [=](std::int64_t channels) {
+    return Shape{size.height, size.width, filters, channels};
+  };
+  form.product = [=](const Tensor& x, const Tensor& kernel) {
+    return conv2d_transpose(x, kernel, how);
+  };
+  return form;
+}
+
+KernelForm depthwise_form(Size2D size, const DepthwiseConv2DOptions& options, Location where) {
+  const OpScope scope("DepthwiseConv2D", where);
+  const std::int64_t multiplier = options.depth_multiplier;
+  require_size("depth_multiplier", multiplier);
+  const ConvolutionOptions how{options.strides, options.padding, options.dilation_rate};
+  KernelForm form = sliding_form("DepthwiseConv2D", 0, size, how);
+  form.config.add("depth_multiplier", multiplier);
+  form.kernel_shape = [=](std::int64_t channels) {
+    return Shape{size.height, size.width, channels, multiplier};
+  };
+  form.outputs = [=](std::int64_t channels) { return channels * multiplier; };
+  form.product = [=](const Tensor& x, const Tensor& kernel) {
+    return conv2d(x, reshape(kernel, {size.height, size.width, 1, -1}),
+                  {how.strides, how.padding, how.dilation_rate, x.shape()[-1]});
+  };
+  return form;
+}
 
 }  // namespace
 
 Conv2D::Conv2D(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options,
                Location where)
-    : Layer(make_module<Conv2DModule>("Conv2D", where, filters, kernel_size, options)) {}
+    : Layer(make_kernel_layer(conv2d_form(filters, kernel_size, options, where),
+                              KernelOptions::of(options), where)) {}
+
+Conv1D::Conv1D(std::int64_t filters, std::int64_t kernel_size, const Conv1DOptions& options,
+               Location where)
+    : Layer(make_kernel_layer(conv1d_form(filters, kernel_size, options, where),
+                              KernelOptions::of(options), where)) {}
+
+Conv2DTranspose::Conv2DTranspose(std::int64_t filters, Size2D kernel_size,
+                                 const Conv2DTransposeOptions& options, Location where)
+    : Layer(make_kernel_layer(transpose_form(filters, kernel_size, options, where),
+                              KernelOptions::of(options), where)) {}
+
+DepthwiseConv2D::DepthwiseConv2D(Size2D kernel_size, const DepthwiseConv2DOptions& options,
+                                 Location where)
+    : Layer(make_kernel_layer(depthwise_form(kernel_size, options, where),
+                              KernelOptions::of(options), where)) {}
 
 }  // namespace candor

@@ -1,8 +1,8 @@
 #include "candor/layers/dense.h"
 
-#include "built_in.h"
 #include "candor/ops.h"
 #include "diagnostics/report.h"
+#include "kernel_layer.h"
 
 namespace candor {
 
@@ -10,41 +10,20 @@ using namespace detail;
 
 namespace {
 
-class DenseModule final : public BuiltIn<Module> {
- public:
-  DenseModule(std::int64_t units, const DenseOptions& options, Location where)
-      : BuiltIn("Dense", options.name, where), units_(units), options_(options) {
-    require_positive("units", static_cast<double>(units));
-    set_trainable(options.trainable);
-  }
-
- private:
-  void build(const Shape& input) override {
-    require_features(input);
-    kernel_ = add_weight(
-        "kernel", {input[-1], units_},
-        {.initializer = options_.kernel_initializer, .regularizer = options_.kernel_regularizer});
-    if (!options_.use_bias) return;
-    bias_ = add_weight(
-        "bias", {units_},
-        {.initializer = options_.bias_initializer, .regularizer = options_.bias_regularizer});
-  }
-
-  Tensor call(const Tensor& x, const Context& /*ctx*/) override {
-    require_features(x.shape(), kernel_.shape()[0]);
-    const Tensor product = matmul(x, kernel_);
-    return options_.activation(options_.use_bias ? product + bias_ : product);
-  }
-
-  std::int64_t units_;
-  DenseOptions options_;
-  Variable kernel_;
-  Variable bias_;
-};
+KernelForm dense_form(std::int64_t units, Location where) {
+  const OpScope scope("Dense", where);
+  require_positive("units", static_cast<double>(units));
+  return {"Dense",
+          {{"units", units}},
+          [](const Shape& input) { require_features(input); },
+          [=](std::int64_t features) { return Shape{features, units}; },
+          [=](std::int64_t) { return units; },
+          [](const Tensor& x, const Tensor& kernel) { return matmul(x, kernel); }};
+}
 
 }  // namespace
 
 Dense::Dense(std::int64_t units, const DenseOptions& options, Location where)
-    : Layer(make_module<DenseModule>("Dense", where, units, options)) {}
+    : Layer(make_kernel_layer(dense_form(units, where), KernelOptions::of(options), where)) {}
 
 }  // namespace candor

@@ -1,6 +1,7 @@
 #include "candor/layers/dropout.h"
 
 #include "built_in.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 #include "random/stream.h"
 
@@ -13,22 +14,19 @@ namespace {
 class DropoutModule final : public BuiltIn<Module> {
  public:
   DropoutModule(double rate, const DropoutOptions& options, Location where)
-      : BuiltIn("Dropout", options.name, where),
-        rate_(rate),
-        seeded_(options.seed),
-        seeds_(options.seed) {
+      : BuiltIn("Dropout", options.name, where), rate_(rate) {
     require_fraction("rate", rate);
+    set_config({{"rate", rate}, {"seed", bits_config(options.seed)}});
+    if (options.seed) state().seeds = std::make_shared<SeedSequence>(options.seed);
   }
 
  private:
   Tensor call(const Tensor& x, const Context& ctx) override {
     if (!ctx.training()) return x;
-    return dropout(x, rate_, seeded_ ? Seed(seeds_.next()) : Seed());
+    return dropout(x, rate_, state().seeds != nullptr ? Seed(state().seeds->next()) : Seed());
   }
 
   double rate_;
-  bool seeded_;
-  SeedSequence seeds_;
 };
 
 }  // namespace

@@ -40,6 +40,7 @@ Multiply::Multiply(const LayerOptions& options, Location where)
 
 Concatenate::Concatenate(int axis, const LayerOptions& options, Location where)
     : Layer(make_stateless_multi("Concatenate", options.name, where,
-                                 [=](const Tensors& inputs) { return concat(inputs, axis); })) {}
+                                 [=](const Tensors& inputs) { return concat(inputs, axis); },
+                                 {{"axis", axis}})) {}
 
 }  // namespace candor

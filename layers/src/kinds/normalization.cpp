@@ -31,6 +31,13 @@ class BatchNormModule final : public BuiltIn<Module> {
       : BuiltIn("BatchNorm", options.name, where), options_(options) {
     check_momentum(options.momentum);
     require_positive("epsilon", options.epsilon);
+    set_config({{"momentum", options.momentum},
+                {"epsilon", options.epsilon},
+                {"center", options.center},
+                {"scale", options.scale},
+                {"beta_regularizer", options.beta_regularizer.config()},
+                {"gamma_regularizer", options.gamma_regularizer.config()},
+                {"synchronized", options.synchronized}});
     set_trainable(options.trainable);
   }
 
@@ -98,7 +105,8 @@ BatchNorm::BatchNorm(const BatchNormOptions& options, Location where)
 
 Rescaling::Rescaling(double scale, double offset, const LayerOptions& options, Location where)
     : Layer(make_stateless("Rescaling", options.name, where,
-                           [=](const Tensor& x) { return x * scale + offset; })) {
+                           [=](const Tensor& x) { return x * scale + offset; },
+                           {{"scale", scale}, {"offset", offset}})) {
   if (scale != 0) return;
   const OpScope scope("Rescaling", where);
   fail({.code = "invalid-argument",

@@ -2,6 +2,7 @@
 
 #include "built_in.h"
 #include "candor/ops.h"
+#include "config_values.h"
 #include "ops/window.h"
 
 namespace candor {
@@ -17,7 +18,10 @@ auto local(const char* kind, Size2D size, const Pool2DOptions& options, Location
   require_size("strides", options.strides.value_or(size));
   const PoolingOptions how{options.strides, options.padding};
   return make_stateless(kind, options.name, where,
-                        [=](const Tensor& x) { return pool(x, size, how, where); });
+                        [=](const Tensor& x) { return pool(x, size, how, where); },
+                        {{"pool_size", size_config(size)},
+                         {"strides", size_config(options.strides.value_or(size))},
+                         {"padding", padding_config(options.padding)}});
 }
 
 template <auto reduce>
@@ -26,7 +30,8 @@ auto global(const char* kind, const GlobalPoolOptions& options, Location where) 
                         [=, keepdims = options.keepdims](const Tensor& x) {
                           require_images(x.shape());
                           return reduce(x, {1, 2}, {keepdims}, where);
-                        });
+                        },
+                        {{"keepdims", options.keepdims}});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "built_in.h"
+#include "config_values.h"
 #include "diagnostics/report.h"
 #include "ops/internal.h"
 #include "ops/window.h"
@@ -23,6 +24,11 @@ void check_border(const char* kind, const Border& border, Location where) {
   for (const Margin margin : {border.rows, border.columns}) {
     require_non_negative("each side", static_cast<double>(std::min(margin.before, margin.after)));
   }
+}
+
+Config border_config(const Border& border) {
+  return Config::list(std::array{size_config({border.rows.before, border.rows.after}),
+                                 size_config({border.columns.before, border.columns.after})});
 }
 
 Tensor crop(const Tensor& x, const Border& border) {
@@ -47,28 +53,34 @@ Flatten::Flatten(const LayerOptions& options, Location where)
 
 Reshape::Reshape(const Shape& target_shape, const LayerOptions& options, Location where)
     : Layer(make_stateless("Reshape", options.name, where,
-                           [=](const Tensor& x) { return reshape_examples(x, target_shape); })) {}
+                           [=](const Tensor& x) { return reshape_examples(x, target_shape); },
+                           {{"target_shape", Config::list(target_shape)}})) {}
 
 UpSampling2D::UpSampling2D(Size2D size, const UpSampling2DOptions& options, Location where)
-    : Layer(make_stateless("UpSampling2D", options.name, where,
-                           [size, how = options.interpolation](const Tensor& x) {
-                             return upsample2d(x, size, how);
-                           })) {
+    : Layer(make_stateless(
+          "UpSampling2D", options.name, where,
+          [size, how = options.interpolation](const Tensor& x) { return upsample2d(x, size, how); },
+          {{"size", size_config(size)},
+           {"interpolation",
+            options.interpolation == Interpolation::bilinear ? "bilinear" : "nearest"}})) {
   const OpScope scope("UpSampling2D", where);
   require_size("size", size);
 }
 
 Cropping2D::Cropping2D(Border cropping, const LayerOptions& options, Location where)
     : Layer(make_stateless("Cropping2D", options.name, where,
-                           [=](const Tensor& x) { return crop(x, cropping); })) {
+                           [=](const Tensor& x) { return crop(x, cropping); },
+                           {{"cropping", border_config(cropping)}})) {
   check_border("Cropping2D", cropping, where);
 }
 
 ZeroPadding2D::ZeroPadding2D(Border padding, const LayerOptions& options, Location where)
-    : Layer(make_stateless("ZeroPadding2D", options.name, where, [=](const Tensor& x) {
-        require_images(x.shape());
-        return pad(x, {{}, padding.rows, padding.columns, {}});
-      })) {
+    : Layer(make_stateless("ZeroPadding2D", options.name, where,
+                           [=](const Tensor& x) {
+                             require_images(x.shape());
+                             return pad(x, {{}, padding.rows, padding.columns, {}});
+                           },
+                           {{"padding", border_config(padding)}})) {
   check_border("ZeroPadding2D", padding, where);
 }
 

@@ -16,6 +16,10 @@
 //   clipnorm         Scales each gradient down to at most this norm.
 //   clipvalue        Limits each element of each gradient to this size.
 //   global_clipnorm  Scales all gradients down together to at most this norm.
+//   use_ema          Keeps a moving average of each weight: see finalize_variable_values.
+//   ema_momentum     average = ema_momentum x average + (1 - ema_momentum) x weight.
+//   gradient_accumulation_steps
+//                    Updates only at every so many calls of apply, with their mean gradient.
 //
 // Only one of the three kinds of clipping can be set.
 
@@ -30,7 +34,7 @@ struct Recipe;
 /// A cheap handle to an optimizer. Copies share its moments and its step count.
 class Optimizer {
  public:
-  /// "adam", "adamw", "sgd" or "adadelta", with its defaults.
+  /// "adam", "adamw", "sgd", "rmsprop", "adagrad" or "adadelta", with its defaults.
   Optimizer(const char* name, Location where = Location::current());
   Optimizer(const std::string& name, Location where = Location::current())
       : Optimizer(name.c_str(), where) {}
@@ -49,6 +53,11 @@ class Optimizer {
   double learning_rate() const;
   void set_learning_rate(Schedule learning_rate) const;
 
+  /// With use_ema, gives each of the variables that it has updated its moving average. fit does
+  /// this when it ends.
+  void finalize_variable_values(const std::vector<Variable>& variables,
+                                Location where = Location::current()) const;
+
  protected:
   explicit Optimizer(detail::Recipe recipe);
 
@@ -66,6 +75,9 @@ struct SGDOptions {
   std::optional<double> clipnorm{};
   std::optional<double> clipvalue{};
   std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
 };
 
 struct SGD : Optimizer {
@@ -83,6 +95,9 @@ struct AdamOptions {
   std::optional<double> clipnorm{};
   std::optional<double> clipvalue{};
   std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
 };
 
 struct Adam : Optimizer {
@@ -100,6 +115,9 @@ struct AdamWOptions {
   std::optional<double> clipnorm{};
   std::optional<double> clipvalue{};
   std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
 };
 
 /// Adam, with weight decay on by default.
@@ -116,10 +134,51 @@ struct AdadeltaOptions {
   std::optional<double> clipnorm{};
   std::optional<double> clipvalue{};
   std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
 };
 
 struct Adadelta : Optimizer {
   explicit Adadelta(const AdadeltaOptions& options = {}, Location where = Location::current());
+};
+
+struct AdagradOptions {
+  Schedule learning_rate = 1e-3;
+  decoy::Lr lr{};
+  double initial_accumulator_value = 0.1;
+  double epsilon = 1e-7;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
+};
+
+struct Adagrad : Optimizer {
+  explicit Adagrad(const AdagradOptions& options = {}, Location where = Location::current());
+};
+
+struct RMSpropOptions {
+  Schedule learning_rate = 1e-3;
+  decoy::Lr lr{};
+  double rho = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-7;
+  bool centered = false;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
+};
+
+struct RMSprop : Optimizer {
+  explicit RMSprop(const RMSpropOptions& options = {}, Location where = Location::current());
 };
 
 }  // namespace candor

@@ -4,6 +4,7 @@
 #include <functional>
 #include <type_traits>
 
+#include "candor/config.h"
 #include "candor/dtype.h"
 #include "candor/location.h"
 
@@ -16,7 +17,7 @@ class Schedule {
   /// A constant rate.
   template <Arithmetic T>
   Schedule(T rate, Location where = Location::current())
-      : function_(constant(static_cast<double>(rate), where)) {}
+      : function_(constant(static_cast<double>(rate), where)), config_(static_cast<double>(rate)) {}
 
   template <class Function>
     requires(!std::is_base_of_v<Schedule, Function> &&
@@ -24,11 +25,18 @@ class Schedule {
   Schedule(Function function) : function_(std::move(function)) {}
 
   double operator()(std::int64_t step) const { return function_(step); }
+  bool is_constant() const { return config_.kind() == Config::Kind::number; }
+  Config config() const;
+
+ protected:
+  Schedule(std::function<double(std::int64_t)> function, Config config)
+      : function_(std::move(function)), config_(std::move(config)) {}
 
  private:
   static std::function<double(std::int64_t)> constant(double rate, Location where);
 
   std::function<double(std::int64_t)> function_;
+  Config config_;
 };
 
 /// Multiplies the rate by `factor` after every `step_size` steps.

@@ -4,6 +4,7 @@
 
 #include "candor/augment.h"
 #include "candor/autograd.h"
+#include "candor/callbacks.h"
 #include "candor/dataset.h"
 #include "candor/device.h"
 #include "candor/diagnostics.h"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 
@@ -61,6 +62,20 @@ struct MeanAbsoluteError : Loss {
   MeanAbsoluteError();
 };
 
+struct HuberOptions {
+  double delta = 1;
+};
+
+/// Squared for errors up to `delta`, and linear beyond.
+struct Huber : Loss {
+  explicit Huber(const HuberOptions& options = {}, Location where = Location::current());
+};
+
+/// sum(y_true * log(y_true / y_pred)), with both clipped to [1e-7, 1].
+struct KLDivergence : Loss {
+  KLDivergence();
+};
+
 // Predictions that come straight from a softmax or a sigmoid are traced back to their logits, so
 // the cross-entropies are exact and fused either way. Others are clipped to [1e-7, 1 - 1e-7].
 
@@ -83,6 +98,8 @@ struct CategoricalCrossentropy : Loss {
 
 struct SparseCrossentropyOptions {
   bool from_logits = false;
+  /// A label, such as -1 or 255, that counts neither in the mean loss nor in a compiled "accuracy".
+  std::optional<int> ignore_class{};
 };
 
 /// Targets that are class numbers, from 0.

@@ -15,12 +15,15 @@ struct MetricAccess;
 class RunningMean;
 }  // namespace detail
 
+/// Which way a metric is better.
+enum class Mode { automatic, min, max };
+
 /// The mean of a score over every example seen. Copies share the running total; fit keeps its own.
 /// One that is made in a strategy's scope counts the examples of all the replicas.
 class Metric {
  public:
-  /// "accuracy", which picks one of the three classes below from the shapes and the loss; the name
-  /// of one of them in snake case; or "mse" or "mae", or their long forms.
+  /// "accuracy", which picks one of the first three classes below from the shapes and the loss; the
+  /// name of any of them in snake case; or "mse", "mae", their long forms or "rmse".
   Metric(const char* name, Location where = Location::current());
   Metric(const std::string& name, Location where = Location::current())
       : Metric(name.c_str(), where) {}
@@ -30,6 +33,9 @@ class Metric {
   Metric(const L& loss) : Metric(of_loss(loss)) {}
 
   const std::string& name() const;
+
+  /// The same metric under another name, with a total of its own.
+  [[nodiscard]] Metric named(std::string name) const;
 
   /// In compile, a metric applies to every output of the model unless it is tied to one.
   [[nodiscard]] Metric for_output(std::size_t index) const;
@@ -51,12 +57,12 @@ class Metric {
   std::shared_ptr<detail::RunningMean> mean_;
 };
 
-struct BinaryAccuracyOptions {
+struct ThresholdOptions {
   double threshold = 0.5;  ///< Use 0 for logits.
 };
 
 struct BinaryAccuracy : Metric {
-  explicit BinaryAccuracy(const BinaryAccuracyOptions& options = {});
+  explicit BinaryAccuracy(const ThresholdOptions& options = {});
 };
 
 struct CategoricalAccuracy : Metric {
@@ -65,6 +71,40 @@ struct CategoricalAccuracy : Metric {
 
 struct SparseCategoricalAccuracy : Metric {
   SparseCategoricalAccuracy();
+};
+
+struct TopKOptions {
+  std::int64_t k = 5;
+};
+
+/// Whether fewer than k classes score above the right one.
+struct SparseTopKCategoricalAccuracy : Metric {
+  explicit SparseTopKCategoricalAccuracy(const TopKOptions& options = {},
+                                         Location where = Location::current());
+};
+
+struct RootMeanSquaredError : Metric {
+  RootMeanSquaredError();
+};
+
+// These three count over all examples together, and take any target but 0 for a positive.
+
+struct Precision : Metric {
+  explicit Precision(const ThresholdOptions& options = {});
+};
+
+struct Recall : Metric {
+  explicit Recall(const ThresholdOptions& options = {});
+};
+
+struct AUCOptions {
+  std::int64_t num_thresholds = 200;  ///< Evenly spaced from 0 to 1.
+  bool from_logits = false;
+};
+
+/// The area under the ROC curve.
+struct AUC : Metric {
+  explicit AUC(const AUCOptions& options = {}, Location where = Location::current());
 };
 
 }  // namespace candor

@@ -16,6 +16,7 @@ namespace candor {
 namespace detail {
 struct Compiled;
 class Chain;
+struct ModelAccess;
 }  // namespace detail
 
 /// A layer that can be trained. It is a cheap handle: copies share the weights and what compile
@@ -44,6 +45,8 @@ class Model : public Layer {
 
   void compile(CompileOptions options, Location where = Location::current()) const;
   Optimizer optimizer(Location where = Location::current()) const;
+  /// That one, and then compile's other_optimizers.
+  std::vector<Optimizer> optimizers(Location where = Location::current()) const;
 
   /// The one in whose scope its layers were made, on which fit, evaluate and predict run. The
   /// optimizer and the metrics given to compile need not be made there.
@@ -76,12 +79,30 @@ class Model : public Layer {
   }
   Tensors predict(const Dataset& batches, Location where = Location::current()) const;
 
+  /// Writes the layers, the weights, what compile was given and the optimizers' state to one
+  /// safetensors file, all of it or none. With several workers, only the chief writes.
+  void save(const std::string& path, Location where = Location::current()) const;
+  void save_weights(const std::string& path, const WeightFileOptions& options = {},
+                    Location where = Location::current()) const;
+
+  /// From a file of either kind, by the weights' paths. It builds the model if need be, and changes
+  /// nothing unless all fit.
+  void load_weights(const std::string& path, const WeightFileOptions& options = {},
+                    Location where = Location::current()) const;
+
  private:
+  friend struct detail::ModelAccess;
+
   /// Fails if compile has not been called.
   const detail::Compiled& compiled() const;
 
   std::shared_ptr<std::shared_ptr<const detail::Compiled>> compiled_;
 };
+
+/// The model that Model::save wrote, in the thread's scope. Modules of your own have to be
+/// registered first: see register_module. Nothing in the file is ever run.
+Model load_model(const std::string& path, const LoadOptions& options = {},
+                 Location where = Location::current());
 
 /// Layers in a row. If the first entry is an Input, each layer is built and checked as it is added.
 class Sequential : public Model {

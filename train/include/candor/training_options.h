@@ -4,8 +4,10 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <utility>
 #include <vector>
 
+#include "candor/callback.h"
 #include "candor/dataset.h"
 #include "candor/decoy.h"
 #include "candor/losses.h"
@@ -42,10 +44,14 @@ using StepFunction =
     std::function<Results(const Model& model, const Batch& shard, const Context& ctx)>;
 
 struct CompileOptions {
-  Optimizer optimizer = Adam();
+  Optimizer optimizer = RMSprop();
   Losses loss{};
   std::vector<double> loss_weights{};  ///< One for each output; 1 by default.
   std::vector<Metric> metrics{};
+  /// How many steps fit makes between calls of on_batch_end. It changes no result.
+  std::int64_t steps_per_execution = 1;
+  /// For a train_step that uses several. They are saved with the model.
+  std::vector<Optimizer> other_optimizers{};
   StepFunction train_step{};  ///< What fit runs. With one, the loss may be left out.
   StepFunction test_step{};   ///< What evaluate and validation run.
   decoy::Metric metric{};
@@ -65,19 +71,26 @@ struct ValidationData {
   std::optional<Dataset> batches;
 };
 
+/// Classes and their weights, as in `{{0, 1.0}, {1, 5.0}}`. One that is left out weighs 1.
+using ClassWeights = std::vector<std::pair<int, double>>;
+
 struct FitOptions {
   std::optional<std::int64_t> batch_size{};  ///< 32 by default. A Dataset brings its own.
   std::int64_t epochs = 1;
   /// To std::cout: 0 prints nothing, 2 a line for each epoch, and 1 a progress bar too on a
   /// terminal.
   int verbose = 1;
+  std::vector<CallbackHandle> callbacks{};
   /// The share of the rows, taken from the end before any shuffling, to validate on.
   double validation_split = 0;
   ValidationData validation_data{};
-  bool shuffle = true;  ///< For tensors. A Dataset is used in its own order.
+  bool shuffle = true;          ///< For tensors. A Dataset is used in its own order.
+  ClassWeights class_weight{};  ///< For the training loss. It multiplies any sample weight.
   Tensor sample_weight{};
+  std::int64_t initial_epoch = 0;  ///< Training goes from this epoch up to `epochs`.
   /// By default an epoch is one pass. With this, each epoch goes on where the last one stopped.
   std::optional<std::int64_t> steps_per_epoch{};
+  std::optional<std::int64_t> steps_per_execution{};  ///< In place of compile's.
 };
 
 struct EvaluateOptions {
@@ -88,6 +101,14 @@ struct EvaluateOptions {
 
 struct PredictOptions {
   std::optional<std::int64_t> batch_size{};
+};
+
+struct WeightFileOptions {
+  bool optimizers = false;  ///< The compiled optimizers' moments, step counts and rates too.
+};
+
+struct LoadOptions {
+  bool compile = true;  ///< As it was compiled, with the optimizers' state.
 };
 
 }  // namespace candor

@@ -45,8 +45,9 @@ bool is_probability(double value) { return value >= -1e-5 && value <= 1 + 1e-5; 
 
 void check_class_numbers(const Comparison& c, const LossSpec& loss, Findings& findings) {
   const auto classes = static_cast<double>(c.predictions.shape()[-1]);
-  const auto bad =
-      first_to_break(c.targets, [=](double v) { return v >= 0 && v < classes && is_whole(v); });
+  const std::optional<int> ignored = loss.ignore_class;
+  const auto bad = first_to_break(
+      c.targets, [=](double v) { return (v >= 0 && v < classes && is_whole(v)) || v == ignored; });
   if (!bad) return;
   std::string fix = fmt::format("number the classes from 0 to {:g}", classes - 1);
   if (!is_whole(bad->value)) {

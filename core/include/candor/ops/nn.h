@@ -25,19 +25,27 @@ struct Size2D {
 };
 
 enum class Padding {
-  valid,  ///< None.
-  same,   ///< Enough for ceil(size / stride) outputs. An odd row or column goes at the end.
+  valid,   ///< None.
+  same,    ///< Enough for ceil(size / stride) outputs. An odd row or column goes at the end.
+  causal,  ///< Only for Conv1D: all at the start, so that no output depends on a later input.
 };
 
 struct ConvolutionOptions {
   Size2D strides = 1;
   Padding padding = Padding::valid;
   Size2D dilation_rate = 1;
+  std::int64_t groups = 1;  ///< Each group of filters sees only its own group of channels.
 };
 
-/// `kernel` is (height, width, input channels, filters).
+/// `kernel` is (height, width, input channels / groups, filters).
 Tensor conv2d(const Tensor& images, const Tensor& kernel, const ConvolutionOptions& options = {},
               Location where = Location::current());
+
+/// The transpose of conv2d, which multiplies the height and width by the strides. `kernel` is
+/// (height, width, filters, input channels).
+Tensor conv2d_transpose(const Tensor& images, const Tensor& kernel,
+                        const ConvolutionOptions& options = {},
+                        Location where = Location::current());
 
 /// A Size2D that may be left out.
 struct OptionalSize2D : std::optional<Size2D> {

@@ -28,9 +28,11 @@ class ActivationFunction {
   ActivationFunction(Function function) : function_(std::move(function)), is_users_(true) {}
 
   Tensor operator()(const Tensor& x) const;
+  Config config() const;
 
  private:
   std::function<Tensor(const Tensor&)> function_;
+  std::string name_;  ///< Empty for the identity, and for a function that has none.
   bool is_users_ = false;
 };
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <utility>
+#include <vector>
+
 #include "candor/layer.h"
 
 namespace candor {
@@ -26,6 +30,61 @@ struct BatchNorm : Layer {
   explicit BatchNorm(const BatchNormOptions& options = {}, Location where = Location::current());
 };
 using BatchNormalization = BatchNorm;
+
+struct LayerNormOptions {
+  double epsilon = 1e-3;
+  bool center = true;
+  bool scale = true;
+  Initializer beta_initializer = Zeros();
+  Initializer gamma_initializer = Ones();
+  Regularizer beta_regularizer{};
+  Regularizer gamma_regularizer{};
+  bool trainable = true;
+  std::string name{};
+};
+
+/// Normalizes over the last axis, each example by its own statistics. Weights: gamma and beta.
+struct LayerNorm : Layer {
+  explicit LayerNorm(const LayerNormOptions& options = {}, Location where = Location::current());
+};
+using LayerNormalization = LayerNorm;
+
+struct NormalizationOptions {
+  /// One of each for each feature, in place of adapt.
+  std::vector<double> mean{};
+  std::vector<double> variance{};
+  bool invert = false;  ///< Undo the normalization instead.
+  std::string name{};
+};
+
+/// (x - mean) / sqrt(variance) for each feature (the last axis), with statistics that training does
+/// not change. A feature with no variance is only centred. Weights: mean, variance and count.
+class Normalization : public Layer {
+ public:
+  explicit Normalization(const NormalizationOptions& options = {},
+                         Location where = Location::current());
+
+  /// Sets the statistics to those of the training inputs.
+  void adapt(const Tensor& x, Location where = Location::current()) const;
+
+  /// The same for the `x` of a batched Dataset, in one pass.
+  template <class Batches>
+    requires requires(const Batches& batches) { batches.begin()->x; }
+  void adapt(const Batches& batches, Location where = Location::current()) const {
+    auto batch = batches.begin();
+    bool started = false;
+    adapt_to(
+        [&] {
+          if (std::exchange(started, true)) ++batch;
+          return batch == batches.end() ? Tensor() : batch->x[0];
+        },
+        where);
+  }
+
+ private:
+  /// `next` gives an undefined tensor after the last.
+  void adapt_to(const std::function<Tensor()>& next, Location where) const;
+};
 
 /// x * scale + offset, in float32.
 struct Rescaling : Layer {

@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "architecture.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+
+namespace candor::detail {
+
+std::size_t Describer::add(const Layer& layer) {
+  LayerState& state = LayerAccess::state(layer);
+  if (const auto found = places_.find(&state); found != places_.end()) return found->second;
+  const auto* container = dynamic_cast<const Container*>(&LayerAccess::module(layer));
+  if (holds_function(state.config))
+    obstacle(describe(*state.origin) + " holds a function of yours");
+  const bool is_users = !state.built_in && !holds_function(state.config);
+  Config entry{{is_users ? "module" : "class", state.kind},
+               {"name", state.origin->name},
+               {"config", container != nullptr ? container->describe(*this) : state.config}};
+  layers_.push_back(std::move(entry));
+  return places_[&state] = layers_.size() - 1;
+}
+
+std::size_t Describer::add(const Variable& variable) {
+  const auto found =
+      std::ranges::find_if(variables_, [&](const Variable& other) { return other.is(variable); });
+  if (found != variables_.end()) return found - variables_.begin();
+  variables_.push_back(variable);
+  return variables_.size() - 1;
+}
+
+Config Describer::architecture() {
+  std::vector<Config> variables;
+  variables.reserve(variables_.size());
+  for (const Variable& variable : variables_) {
+    const auto made_it = [&](const LayerState::Weight& weight) {
+      return !weight.borrowed && weight.variable.is(variable);
+    };
+    if (std::ranges::any_of(places_, [&](const auto& entry) {
+          return std::ranges::any_of(entry.first->weights, made_it);
+        })) {
+      obstacle(fmt::format("'{}' is used both by its layer and by an op", variable.path()));
+    }
+    variables.push_back(
+        describe_input(variable.shape(), variable.dtype()).add("name", variable.name()));
+  }
+  return {{"layers", Config::list(layers_)}, {"variables", Config::list(variables)}};
+}
+
+Config describe_input(const Shape& shape, DType dtype) {
+  return {{"shape", shape_config(shape)}, {"dtype", to_string(dtype)}};
+}
+
+Config describe_first_inputs(const LayerBase& model) {
+  std::vector<Config> inputs;
+  for (const auto& [shape, dtype] : LayerAccess::state(model).first_inputs) {
+    inputs.push_back(describe_input(shape.rank() > 0 ? shape.with(0, Shape::batch) : shape, dtype));
+  }
+  return Config::list(inputs);
+}
+
+}  // namespace candor::detail

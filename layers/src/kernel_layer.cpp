@@ -1,0 +1,50 @@
+#include "kernel_layer.h"
+
+#include "candor/ops/elementwise.h"
+
+namespace candor::detail {
+namespace {
+
+class KernelLayer final : public BuiltIn<Module> {
+ public:
+  KernelLayer(KernelForm form, KernelOptions options, Location where)
+      : BuiltIn(form.kind, options.name, where),
+        form_(std::move(form)),
+        options_(std::move(options)) {
+    set_config(form_.config.add("activation", options_.activation.config())
+                   .add("use_bias", options_.use_bias)
+                   .add("kernel_regularizer", options_.kernel.regularizer.config())
+                   .add("bias_regularizer", options_.bias.regularizer.config()));
+    set_trainable(options_.trainable);
+  }
+
+ private:
+  void build(const Shape& input) override {
+    form_.check_input(input);
+    channels_ = input[-1];
+    kernel_ = add_weight("kernel", form_.kernel_shape(channels_), options_.kernel);
+    if (options_.use_bias) bias_ = add_weight("bias", {form_.outputs(channels_)}, options_.bias);
+  }
+
+  Tensor call(const Tensor& x, const Context& /*ctx*/) override {
+    form_.check_input(x.shape());
+    require_features(x.shape(), channels_);
+    const Tensor product = form_.product(x, kernel_);
+    return options_.activation(options_.use_bias ? product + bias_ : product);
+  }
+
+  KernelForm form_;
+  KernelOptions options_;
+  std::int64_t channels_ = 0;
+  Variable kernel_;
+  Variable bias_;
+};
+
+}  // namespace
+
+std::shared_ptr<ModuleBase> make_kernel_layer(KernelForm form, KernelOptions options,
+                                              Location where) {
+  return std::make_shared<KernelLayer>(std::move(form), std::move(options), where);
+}
+
+}  // namespace candor::detail

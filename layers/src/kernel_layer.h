@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+
+#include "built_in.h"
+#include "candor/layers/activation.h"
+
+namespace candor::detail {
+
+/// A layer that computes activation(product(x, kernel) + bias).
+struct KernelForm {
+  const char* kind;
+  Config config;  ///< Without what all such layers have.
+  /// Fails unless the input has the axes that the layer takes.
+  std::function<void(const Shape& input)> check_input;
+  std::function<Shape(std::int64_t channels)> kernel_shape;
+  std::function<std::int64_t(std::int64_t channels)> outputs;
+  std::function<Tensor(const Tensor& x, const Tensor& kernel)> product;
+};
+
+/// The options that all such layers have.
+struct KernelOptions {
+  ActivationFunction activation;
+  bool use_bias;
+  WeightOptions kernel;
+  WeightOptions bias;
+  bool trainable;
+  std::string name;
+
+  template <class Options>
+  static KernelOptions of(const Options& options) {
+    return {options.activation,
+            options.use_bias,
+            {.initializer = options.kernel_initializer, .regularizer = options.kernel_regularizer},
+            {.initializer = options.bias_initializer, .regularizer = options.bias_regularizer},
+            options.trainable,
+            options.name};
+  }
+};
+
+std::shared_ptr<ModuleBase> make_kernel_layer(KernelForm form, KernelOptions options,
+                                              Location where);
+
+}  // namespace candor::detail

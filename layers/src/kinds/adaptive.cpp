@@ -1,0 +1,137 @@
+#include <cmath>
+#include <utility>
+
+#include "architecture.h"
+#include "built_in.h"
+#include "candor/layers/normalization.h"
+#include "candor/ops.h"
+#include "diagnostics/report.h"
+#include "tensor_data.h"
+
+// Normalization, whose statistics come from the data and not from training.
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// Welford's running mean and variance of each feature.
+class FeatureMoments {
+ public:
+  explicit FeatureMoments(std::int64_t features) : means_(features), squares_(features) {}
+
+  template <class T>
+  void add(std::span<const T> values) {
+    for (std::size_t start = 0; start < values.size(); start += means_.size()) {
+      const double share = 1 / ++rows_;
+      for (std::size_t i = 0; i < means_.size(); ++i) {
+        const double value = values[start + i];
+        if (!std::isfinite(value)) reject(value, i);
+        const double distance = value - means_[i];
+        means_[i] += distance * share;
+        squares_[i] += distance * (value - means_[i]);
+      }
+    }
+  }
+
+  double rows() const { return rows_; }
+
+  /// The layer's weights.
+  std::vector<Tensor> weights() const {
+    std::vector<double> variances = squares_;
+    for (double& value : variances) value /= rows_;
+    const Shape features{std::ssize(means_)};
+    return {Tensor(means_, features), Tensor(variances, features), Tensor(rows_)};
+  }
+
+ private:
+  [[noreturn]] void reject(double value, std::size_t feature) const {
+    fail({.code = "non-finite",
+          .message = fmt::format("feature {} is {} in row {:.0f} of the data to adapt to", feature,
+                                 value, rows_ - 1),
+          .fix = "drop or fill the missing values first"});
+  }
+
+  std::vector<double> means_;
+  std::vector<double> squares_;
+  double rows_ = 0;
+};
+
+class NormalizationModule final : public BuiltIn<Module> {
+ public:
+  NormalizationModule(const NormalizationOptions& options, Location where)
+      : BuiltIn("Normalization", options.name, where), options_(options) {
+    if (options.mean.size() != options.variance.size()) {
+      fail({.code = "invalid-argument",
+            .message = fmt::format("there are {} but {}", count_of(options.mean.size(), "mean"),
+                                   count_of(options.variance.size(), "variance")),
+            .fix = "give one of each for each feature, or neither and call adapt"});
+    }
+    for (const double variance : options.variance) require_non_negative("each variance", variance);
+    set_config({{"invert", options.invert}});
+  }
+
+ private:
+  void build(const Shape& input) override {
+    const bool given = !options_.mean.empty();
+    require_features(input, given ? std::optional(std::ssize(options_.mean)) : std::nullopt);
+    const auto add_statistic = [&](const char* name, const std::vector<double>& values,
+                                   double otherwise) {
+      const auto initial = [&](const Shape& shape) {
+        return given ? Tensor(values, shape) : full(shape, otherwise);
+      };
+      return add_weight(name, {input[-1]}, {.initializer = initial, .trainable = false});
+    };
+    mean_ = add_statistic("mean", options_.mean, 0);
+    variance_ = add_statistic("variance", options_.variance, 1);
+    count_ = add_weight("count", {}, {.initializer = Constant(given ? 1 : 0), .trainable = false});
+  }
+
+  Tensor call(const Tensor& x, const Context& /*ctx*/) override {
+    require_features(x.shape(), mean_.shape()[0]);
+    if (!node_of(x)->symbolic && !WeightBudget::is_loading() && count_.value().item() == 0) {
+      warn({.code = "not-adapted",
+            .message = "this Normalization has seen no data, so it changes nothing",
+            .fix = "call adapt on the training inputs first, or give it .mean and .variance"});
+    }
+    // A feature that never varied is only centred. Keras would multiply any new value by 10^7.
+    const Tensor deviation = where(variance_ > 0, sqrt(variance_), 1.0F);
+    return options_.invert ? x * deviation + mean_ : (x - mean_) / deviation;
+  }
+
+  NormalizationOptions options_;
+  Variable mean_;
+  Variable variance_;
+  Variable count_;
+};
+
+}  // namespace
+
+Normalization::Normalization(const NormalizationOptions& options, Location where)
+    : Layer(make_module<NormalizationModule>("Normalization", where, options)) {}
+
+void Normalization::adapt_to(const std::function<Tensor()>& next, Location where) const {
+  const EntryScope scope("adapt", where);
+  std::optional<FeatureMoments> moments;
+  for (Tensor x = next(); x.defined(); x = next()) {
+    require_features(x.shape());
+    (*this)(Input({x.shape()[-1]}));  // Builds it, or checks the number of features.
+    if (!moments) moments.emplace(x.shape()[-1]);
+    visit_values(x, [&](auto values) { moments->add(values); });
+  }
+  if (!moments || moments->rows() == 0) {
+    fail({.code = "data-exhausted",
+          .message = "there is no row to adapt to",
+          .fix = "pass the training inputs"});
+  }
+  set_weights(moments->weights());
+}
+
+void Normalization::adapt(const Tensor& x, Location where) const {
+  const EntryScope scope("adapt", where);
+  Tensor once = tensor_of(node_of(x));
+  adapt_to([&] { return std::exchange(once, {}); }, where);
+}
+
+}  // namespace candor

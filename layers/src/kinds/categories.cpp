@@ -1,0 +1,88 @@
+#include "candor/layers/categories.h"
+
+#include "built_in.h"
+#include "candor/ops.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "layer_table.h"
+#include "ops/internal.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+class EmbeddingModule final : public BuiltIn<Module> {
+ public:
+  EmbeddingModule(const Shape& table, const EmbeddingOptions& options, Location where)
+      : BuiltIn("Embedding", options.name, where), table_(table), options_(options) {
+    require_positive("input_dim", static_cast<double>(table[0]));
+    require_positive("output_dim", static_cast<double>(table[1]));
+    set_config({{"input_dim", table[0]},
+                {"output_dim", table[1]},
+                {"embeddings_regularizer", options.embeddings_regularizer.config()}});
+    set_trainable(options.trainable);
+  }
+
+ private:
+  void build(const Shape& /*input*/) override {
+    embeddings_ = add_weight("embeddings", table_,
+                             {.initializer = options_.embeddings_initializer,
+                              .regularizer = options_.embeddings_regularizer});
+  }
+
+  Tensor call(const Tensor& x, const Context& /*ctx*/) override {
+    return gather(embeddings_, to_class_numbers(x));
+  }
+
+  Shape table_;
+  EmbeddingOptions options_;
+  Variable embeddings_;
+};
+
+Tensor encode_categories(const Tensor& x, std::int64_t tokens, OutputMode mode) {
+  if (mode == OutputMode::one_hot || x.rank() < 2) return to_categorical(x, tokens);
+  const Tensor counts = sum(one_hot(to_class_numbers(x), tokens), -2);
+  return mode == OutputMode::count ? counts : minimum(counts, 1.0F);
+}
+
+std::shared_ptr<ModuleBase> make_encoding(std::int64_t tokens, Config vocabulary,
+                                          const CategoryEncodingOptions& options, Location where) {
+  const OpScope scope("CategoryEncoding", where);
+  require_positive("the number of categories", static_cast<double>(tokens));
+  const OutputMode mode = options.output_mode;
+  return make_stateless("CategoryEncoding", options.name, where,
+                        [=](const Tensor& x) { return encode_categories(x, tokens, mode); },
+                        {{"num_tokens", tokens},
+                         {"output_mode", output_mode_config(mode)},
+                         {"vocabulary", std::move(vocabulary)}});
+}
+
+}  // namespace
+
+Embedding::Embedding(std::int64_t input_dim, std::int64_t output_dim,
+                     const EmbeddingOptions& options, Location where)
+    : Layer(make_module<EmbeddingModule>("Embedding", where, Shape{input_dim, output_dim},
+                                         options)) {}
+
+CategoryEncoding::CategoryEncoding(std::int64_t num_tokens, const CategoryEncodingOptions& options,
+                                   Location where)
+    : Layer(make_encoding(num_tokens, {}, options, where)) {}
+
+CategoryEncoding::CategoryEncoding(const std::vector<std::string>& vocabulary,
+                                   const CategoryEncodingOptions& options, Location where)
+    : Layer(make_encoding(std::ssize(vocabulary), Config::list(vocabulary), options, where)) {}
+
+std::vector<std::string> vocabulary_of(const LayerBase& encoding, Location where) {
+  const OpScope scope("vocabulary_of", where);
+  const Config& vocabulary = encoding.config()["vocabulary"];
+  if (!vocabulary.defined()) {
+    fail({.code = "invalid-argument",
+          .message = fmt::format("the layer '{}' has no vocabulary", encoding.name()),
+          .fix = "pass a CategoryEncoding that was made from the categories' names"});
+  }
+  return texts_from(vocabulary);
+}
+
+}  // namespace candor

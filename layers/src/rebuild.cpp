@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "architecture.h"
+#include "candor/ops/array.h"
+#include "candor/registry.h"
+#include "chain.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "functional.h"
+#include "graph/stored_op.h"
+#include "layer_table.h"
+#include "step.h"
+
+namespace candor::detail {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, ModuleMaker> makers;
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+Layer make_registered(const std::string& name, const Config& config) {
+  std::unique_lock lock(registry().mutex);
+  const auto found = registry().makers.find(name);
+  if (found == registry().makers.end()) {
+    fail(
+        {.code = "not-registered",
+         .message = fmt::format(
+             "the model has a module of the class {}, which this program has not registered", name),
+         .fix = fmt::format("call register_module<{}>() before load_model", name)});
+  }
+  const ModuleMaker make = found->second;
+  lock.unlock();
+  return make(config);
+}
+
+constinit thread_local WeightBudget* budget = nullptr;
+
+Tensor input_from(const Config& config) {
+  const Shape shape = shape_from(config["shape"]);
+  if (shape.rank() == 0) reject_config("an input has no batch axis");
+  return Input(shape.without(0), {dtype_from(config["dtype"])});
+}
+
+class Rebuilder {
+ public:
+  explicit Rebuilder(const Config& architecture) {
+    for (const Config& entry : architecture["variables"].items()) {
+      const Shape shape = shape_from(entry["shape"]);
+      WeightBudget::spend(shape);
+      variables_.emplace_back(zeros(shape, dtype_from(entry["dtype"])),
+                              VariableOptions{.name = entry["name"].text()});
+    }
+    for (const Config& entry : architecture["layers"].items()) {
+      size_ = {};
+      const Layer layer = make(entry);
+      LayerAccess::state(layer).origin->name = entry["name"].text();
+      LayerAccess::state(layer).origin->made_at = current_site.where;
+      made_.push_back({layer, size_});
+    }
+    if (made_.empty()) reject_config("the model has no layers");
+  }
+
+  const Layer& root() const { return made_.back().layer; }
+
+ private:
+  /// Layers can be shared, so a short file could otherwise describe an endless call.
+  struct Size {
+    std::int64_t calls = 1;
+    int depth = 0;
+  };
+  struct Made {
+    Layer layer;
+    Size size;
+  };
+
+  Layer make(const Config& entry) {
+    const Config& config = entry["config"];
+    if (entry["module"].defined()) return make_registered(entry["module"].text(), config);
+    const std::string& kind = entry["class"].text();
+    if (kind == "Sequential") return chain(config);
+    return kind == "Functional" ? functional(config) : make_built_in(kind, config);
+  }
+
+  const Layer& part(const Config& place) {
+    constexpr std::int64_t most_calls = 1'000'000;
+    constexpr int deepest = 64;
+    const Made& made = made_[index_from(place, made_.size())];
+    size_.calls += made.size.calls;
+    size_.depth = std::max(size_.depth, made.size.depth + 1);
+    if ((calls_ += made.size.calls) > most_calls || size_.depth > deepest) {
+      reject_config("the model has more than a million layers, or nests more than 64 deep");
+    }
+    return made.layer;
+  }
+
+  Layer chain(const Config& config) {
+    const auto made = std::make_shared<Chain>(current_site.where);
+    if (config["input"].defined()) made->start(input_from(config["input"]));
+    for (const Config& place : config["layers"].items()) made->append(part(place));
+    return made;
+  }
+
+  Tensors perform(const Config& step, const Tensors& inputs) {
+    if (step["constant"].defined()) return constant_from(step["constant"]);
+    if (step["variable"].defined())
+      return variables_[index_from(step["variable"], variables_.size())].value();
+    ++size_.calls;
+    if (!step["layer"].defined()) return apply_op(step, inputs);
+    const Layer& layer = part(step["layer"]);
+    if (!step["training"].defined()) return layer(inputs);
+    return layer(inputs, Context().with_training(step["training"].flag()));
+  }
+
+  Layer functional(const Config& config) {
+    std::vector<Tensor> values;
+    std::ranges::transform(config["inputs"].items(), std::back_inserter(values), input_from);
+    const Tensors inputs = values;
+    const auto pick = [&](const Config& slots) {
+      Tensors picked;
+      for (const Config& slot : slots.items())
+        picked.push_back(values[index_from(slot, values.size())]);
+      return picked;
+    };
+    for (const Config& step : config["steps"].items()) {
+      const Tensors results = perform(step, pick(step["inputs"]));
+      values.insert(values.end(), results.begin(), results.end());
+    }
+    return make_functional(inputs, pick(config["outputs"]), current_site.where);
+  }
+
+  std::vector<Variable> variables_;
+  std::vector<Made> made_;
+  Size size_;  ///< Of the layer being made.
+  std::int64_t calls_ = 0;
+};
+
+}  // namespace
+
+void register_module(const std::type_info& type, const std::string& name, ModuleMaker make) {
+  const std::scoped_lock lock(registry().mutex);
+  if (!name.empty()) registry().makers[name] = make;
+  registry().makers[class_name_of(type)] = std::move(make);
+}
+
+Layer rebuild(const Config& architecture) { return Rebuilder(architecture).root(); }
+
+void build_for(const Layer& model, const Config& inputs) {
+  bool has_users_code = false;
+  LayerAccess::state(model).for_each_layer(
+      [&](const LayerState& layer) { has_users_code = has_users_code || !layer.built_in; });
+  Tensors stand_ins;
+  for (const Config& input : inputs.items()) {
+    const Shape shape = shape_from(input["shape"]);
+    // The user's code may read values, which an Input does not have. Zeros cost nothing until then.
+    stand_ins.push_back(has_users_code ? zeros(shape.rank() > 0 ? shape.with(0, 2) : shape,
+                                               dtype_from(input["dtype"]))
+                                       : input_from(input));
+  }
+  if (stand_ins.empty()) return;
+  for (const bool training : {false, true}) {
+    const Step rehearsal;
+    model(stand_ins, Context().with_training(training));
+  }
+}
+
+WeightBudget::WeightBudget(std::int64_t values, Start start)
+    : left_(values), start_(start), outer_(std::exchange(budget, this)) {}
+WeightBudget::~WeightBudget() { budget = outer_; }
+
+bool WeightBudget::is_loading() { return budget != nullptr; }
+
+bool WeightBudget::spend(const Shape& shape) {
+  if (budget == nullptr) return false;
+  if (std::ranges::any_of(shape, is_batch_sized) || (budget->left_ -= shape.elements()) < 0) {
+    fail(
+        {.code = "weight-mismatch",
+         .message = fmt::format(
+             "the model needs a weight of shape {}, which is more than the file has left", shape),
+         .fix = "if it has a module of yours that has changed since, use the old code to load it"});
+  }
+  return budget->start_ == Start::zeros;
+}
+
+}  // namespace candor::detail

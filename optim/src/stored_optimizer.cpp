@@ -1,0 +1,101 @@
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "optimizer_state.h"
+
+// Optimizers and schedules, from what a file says of them.
+
+namespace candor::detail {
+namespace {
+
+template <class Options>
+Options with_common(const Config& c, Options options) {
+  options.learning_rate = schedule_from(c["learning_rate"]);
+  options.weight_decay = c["weight_decay"].number();
+  options.clipnorm = optional_from(c["clipnorm"]);
+  options.clipvalue = optional_from(c["clipvalue"]);
+  options.global_clipnorm = optional_from(c["global_clipnorm"]);
+  options.use_ema = c["use_ema"].flag();
+  options.ema_momentum = c["ema_momentum"].number();
+  options.gradient_accumulation_steps = c["gradient_accumulation_steps"].integer();
+  return options;
+}
+
+template <class Kind, class Options>
+Optimizer adam_from(const Config& c) {
+  return Kind(with_common(c, Options{.beta_1 = c["beta_1"].number(),
+                                     .beta_2 = c["beta_2"].number(),
+                                     .epsilon = c["epsilon"].number(),
+                                     .amsgrad = c["amsgrad"].flag()}));
+}
+
+template <class Made>
+struct StoredKind {
+  std::string_view name;
+  Made (*make)(const Config&);
+};
+
+constexpr auto stored_optimizers = std::to_array<StoredKind<Optimizer>>({
+    {"SGD",
+     [](const Config& c) -> Optimizer {
+       return SGD(with_common(
+           c, SGDOptions{.momentum = c["momentum"].number(), .nesterov = c["nesterov"].flag()}));
+     }},
+    {"Adam", adam_from<Adam, AdamOptions>},
+    {"AdamW", adam_from<AdamW, AdamWOptions>},
+    {"Adadelta",
+     [](const Config& c) -> Optimizer {
+       return Adadelta(with_common(
+           c, AdadeltaOptions{.rho = c["rho"].number(), .epsilon = c["epsilon"].number()}));
+     }},
+    {"Adagrad",
+     [](const Config& c) -> Optimizer {
+       return Adagrad(with_common(
+           c, AdagradOptions{.initial_accumulator_value = c["initial_accumulator_value"].number(),
+                             .epsilon = c["epsilon"].number()}));
+     }},
+    {"RMSprop",
+     [](const Config& c) -> Optimizer {
+       return RMSprop(with_common(c, RMSpropOptions{.rho = c["rho"].number(),
+                                                    .momentum = c["momentum"].number(),
+                                                    .epsilon = c["epsilon"].number(),
+                                                    .centered = c["centered"].flag()}));
+     }},
+});
+
+constexpr auto stored_schedules = std::to_array<StoredKind<Schedule>>({
+    {"StepDecay",
+     [](const Config& c) -> Schedule {
+       return StepDecay(c["initial_rate"].number(), c["step_size"].integer(), c["factor"].number());
+     }},
+    {"CosineDecay",
+     [](const Config& c) -> Schedule {
+       return CosineDecay(c["peak_rate"].number(), c["decay_steps"].integer(),
+                          {c["alpha"].number(), c["warmup_steps"].integer()});
+     }},
+    {"OneCycle",
+     [](const Config& c) -> Schedule {
+       return OneCycle(c["peak_rate"].number(), c["total_steps"].integer(),
+                       {c["warmup_fraction"].number(), c["initial_divisor"].number(),
+                        c["final_divisor"].number()});
+     }},
+});
+
+}  // namespace
+
+Config describe_optimizer(const Optimizer& optimizer) {
+  const Recipe& recipe = OptimizerAccess::state(optimizer).recipe;
+  return Config(recipe.options)
+      .add("class", recipe.name)
+      .add("learning_rate", recipe.learning_rate.config());
+}
+
+Optimizer optimizer_from(const Config& config) {
+  return find_by_name("optimizer", config["class"].text(), stored_optimizers).make(config);
+}
+
+Schedule schedule_from(const Config& config) {
+  if (config.kind() == Config::Kind::number) return config.number();
+  return find_by_name("schedule", config["class"].text(), stored_schedules).make(config);
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Usage: examples.sh FOLDER NAME DEFAULT_SHARED. Runs a repaired program briefly, as a user would.
+set -euo pipefail
+name=$2
+example=$1/$name
+data=$(realpath --canonicalize-missing "${CANDOR_SHARED:-$3}/data")
+if [[ ! -d $data ]]; then
+  echo "skipped: there is no $data; set CANDOR_SHARED"
+  exit 77
+fi
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+  echo "FAILED: $*"
+  exit 1
+}
+
+# Usage: expect CONDITION FLAG... The condition is awk's, on the last value of each name=value printed.
+expect() {
+  local condition=$1 values
+  shift
+  "$example" "$@" >output 2>errors || fail "it failed: $(cat errors)"
+  cat output
+  [[ ! -s errors ]] || fail "it gave a warning: $(cat errors)"
+  [[ -s $name.safetensors ]] || fail "it saved no model"
+  values=$(grep -oE '\b[a-z_]+=[0-9.e+-]+' output | tr '\n' ';')
+  awk "BEGIN { $values exit !($condition) }" || fail "it is not true that $condition"
+}
+
+cifar=$data/cifar-10-batches-bin
+case $name in
+colorizer)
+  expect 'val_loss > 0 && val_loss < loss_of_grey' --data "$cifar" --epochs 8
+  [[ -s colorized.png ]] || fail "it drew no picture"
+  ;;
+# The commonest quality is that of 43% of the wines.
+subclass) expect 'test_accuracy > 0.5' --data "$data/winequality-red.csv" ;;
+branches) expect 'test_accuracy > 0.9' --data "$data/penguins.csv" ;;
+reduction) expect 'test_accuracy > 0.25 && largest_difference != "" && largest_difference < 1e-4' --data "$cifar" --limit 4033 ;;
+transfer) expect 'loss > 0 && test_accuracy != ""' --data "$cifar" --limit 256 --epochs 1 ;;
+esac
+
+if [[ $name == branches ]]; then
+  "$example" --data "$data/penguins.csv" --epochs 1000000 --save stopped.safetensors >output 2>&1 &
+  until grep -q 'epoch 1/' output; do sleep 0.1; done
+  kill -INT $!
+  if wait $!; then fail "Ctrl-C did not end it"; fi
+  [[ -s stopped.safetensors ]] || fail "Ctrl-C saved no model: $(tail -n 3 output)"
+fi

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "candor/callback.h"
+#include "candor/metrics.h"
+
+namespace candor {
+
+namespace detail {
+
+/// Follows one of the logs, and tells when it improves.
+class Monitor {
+ public:
+  Monitor(const char* owner, std::string key, Mode mode, double min_delta, Location made_at);
+
+  /// Fails unless the key will be logged, and it is known which way is better.
+  void check(const Training& training);
+  bool improves(const Logs& logs);
+
+  const std::string& key() const { return key_; }
+  std::optional<double> best;
+
+ private:
+  const char* owner_;
+  std::string key_;
+  Mode given_;
+  Mode mode_;
+  double min_delta_;
+  Location made_at_;
+};
+
+}  // namespace detail
+
+struct EarlyStoppingOptions {
+  std::string monitor = "val_loss";
+  double min_delta = 0;       ///< A smaller change is no improvement.
+  std::int64_t patience = 0;  ///< It stops after this many epochs without one.
+  Mode mode = Mode::automatic;
+  bool restore_best_weights = false;  ///< When training ends, for whatever reason.
+  std::int64_t start_from_epoch = 0;
+};
+
+class EarlyStopping : public Callback {
+ public:
+  explicit EarlyStopping(const EarlyStoppingOptions& options = {},
+                         Location where = Location::current());
+
+  /// Counted from 0; nothing before the first.
+  std::optional<std::int64_t> best_epoch() const { return best_epoch_; }
+
+  void check(const Training& training) override;
+  void on_train_begin(Training& training) override;
+  void on_epoch_end(Training& training, Logs& logs) override;
+  void on_train_end(Training& training) override;
+  CallbackState state() const override;
+  void restore(const CallbackState& state) override;
+
+ private:
+  EarlyStoppingOptions options_;
+  detail::Monitor monitor_;
+  std::int64_t waited_ = 0;
+  std::optional<std::int64_t> best_epoch_;
+  std::vector<Tensor> best_weights_;
+};
+
+struct ModelCheckpointOptions {
+  std::string monitor = "val_loss";  ///< Only for save_best_only.
+  bool save_best_only = false;
+  bool save_weights_only = false;
+  Mode mode = Mode::automatic;
+};
+
+/// Saves the model after each epoch. The path can hold the epoch, counted from 1, and any of the
+/// logs, as in "model-{epoch:02d}-{val_loss:.2f}.safetensors".
+class ModelCheckpoint : public Callback {
+ public:
+  explicit ModelCheckpoint(std::string path, const ModelCheckpointOptions& options = {},
+                           Location where = Location::current());
+
+  void check(const Training& training) override;
+  void on_epoch_end(Training& training, Logs& logs) override;
+  CallbackState state() const override;
+  void restore(const CallbackState& state) override;
+
+ private:
+  std::string path_;
+  ModelCheckpointOptions options_;
+  detail::Monitor monitor_;
+  Location made_at_;
+};
+
+/// Sets the rate at the start of each epoch, and logs it as "learning_rate".
+class LearningRateScheduler : public Callback {
+ public:
+  /// From the epoch, counted from 0, and the present rate.
+  using Function = std::function<double(std::int64_t epoch, double rate)>;
+
+  explicit LearningRateScheduler(Function schedule, Location where = Location::current());
+
+  void check(const Training& training) override;
+  void on_epoch_begin(Training& training) override;
+  void on_epoch_end(Training& training, Logs& logs) override;
+
+ private:
+  Function schedule_;
+  Location made_at_;
+};
+
+struct ReduceLROnPlateauOptions {
+  std::string monitor = "val_loss";
+  double factor = 0.1;
+  std::int64_t patience = 10;
+  Mode mode = Mode::automatic;
+  double min_delta = 1e-4;
+  std::int64_t cooldown = 0;  ///< Epochs after a reduction that do not count toward the patience.
+  double min_lr = 0;
+};
+
+/// Multiplies the rate by `factor` when there has been no improvement for `patience` epochs, and
+/// logs it as "learning_rate".
+class ReduceLROnPlateau : public Callback {
+ public:
+  explicit ReduceLROnPlateau(const ReduceLROnPlateauOptions& options = {},
+                             Location where = Location::current());
+
+  void check(const Training& training) override;
+  void on_train_begin(Training& training) override;
+  void on_epoch_end(Training& training, Logs& logs) override;
+  CallbackState state() const override;
+  void restore(const CallbackState& state) override;
+
+ private:
+  ReduceLROnPlateauOptions options_;
+  detail::Monitor monitor_;
+  Location made_at_;
+  std::int64_t waited_ = 0;
+  std::int64_t cooling_ = 0;
+};
+
+struct CSVLoggerOptions {
+  char separator = ',';
+  bool append = false;
+};
+
+/// Keeps a table with a row for each epoch, counted from 0, and a column for each of the logs.
+class CSVLogger : public Callback {
+ public:
+  explicit CSVLogger(std::string path, const CSVLoggerOptions& options = {},
+                     Location where = Location::current());
+
+  void check(const Training& training) override;
+  void on_train_begin(Training& training) override;
+  void on_epoch_end(Training& training, Logs& logs) override;
+  CallbackState state() const override;
+  void restore(const CallbackState& state) override;
+
+ private:
+  std::string path_;
+  CSVLoggerOptions options_;
+  Location made_at_;
+  std::vector<std::string> columns_;
+  std::string table_;
+};
+
+struct BackupAndRestoreOptions {
+  std::optional<std::int64_t> save_freq{};  ///< Also save after this many steps of an epoch.
+  bool delete_checkpoint = true;            ///< When training ends.
+};
+
+/// Keeps all of a run's state in `folder`, after each epoch and on an interrupt. If fit finds it
+/// there, it goes on from it, and ends with the weights that an unbroken run would have had.
+class BackupAndRestore : public Callback {
+ public:
+  explicit BackupAndRestore(const std::string& folder, const BackupAndRestoreOptions& options = {},
+                            Location where = Location::current());
+
+  void check(const Training& training) override;
+  void on_train_begin(Training& training) override;
+  void on_batch_end(Training& training, const Logs& logs) override;
+  void on_train_end(Training& training) override;
+  void on_interrupt(Training& training) override;
+
+ private:
+  friend class detail::FitLoop;  // Which saves between epochs.
+  void save(Training& training);
+
+  std::string path_;
+  BackupAndRestoreOptions options_;
+  Location made_at_;
+  std::int64_t saved_step_ = 0;
+};
+
+}  // namespace candor

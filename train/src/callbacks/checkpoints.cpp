@@ -1,0 +1,130 @@
+#include <fmt/args.h>
+
+#include <filesystem>
+
+#include "atomic_file.h"
+#include "candor/callbacks.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "fit_loop.h"
+#include "storage/model_file.h"
+#include "strategy_access.h"
+
+// The callbacks that save the model.
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+std::string fill_in(const std::string& path, std::int64_t epoch, const Logs& logs) {
+  fmt::dynamic_format_arg_store<fmt::format_context> values;
+  values.push_back(fmt::arg("epoch", epoch));
+  for (const auto& [name, value] : logs) values.push_back(fmt::arg(name.c_str(), value));
+  try {
+    return fmt::vformat(path, values);
+  } catch (const fmt::format_error& error) {
+    fail({.code = "invalid-argument",
+          .message = fmt::format("the path '{}' cannot be filled in: {}", path, error.what()),
+          .fix = "in braces, put epoch or the name of a log, as in {epoch:02d} or {val_loss:.2f}; "
+                 "for a brace itself, double it"});
+  }
+}
+
+}  // namespace
+
+ModelCheckpoint::ModelCheckpoint(std::string path, const ModelCheckpointOptions& options,
+                                 Location where)
+    : path_(std::move(path)),
+      options_(options),
+      monitor_("ModelCheckpoint", options.monitor, options.mode, 0, where),
+      made_at_(where) {}
+
+void ModelCheckpoint::check(const Training& training) {
+  const SiteScope site({.where = made_at_, .op = "ModelCheckpoint"});
+  if (options_.save_best_only) monitor_.check(training);
+  const std::optional<Logs> logs = FitLoop::of(training).expected_logs();
+  // With logs that only a step or a callback of the user's can name, the path is not known yet.
+  if (!logs && path_.find('{') != std::string::npos) return;
+  const std::string path = fill_in(path_, training.epoch() + 1, logs.value_or(Logs()));
+  if (training.model().strategy().is_chief()) check_writable(path);
+  ModelFile trial;
+  if (!options_.save_weights_only) add_architecture(trial, training.model());
+}
+
+void ModelCheckpoint::on_epoch_end(Training& training, Logs& logs) {
+  const SiteScope site({.where = made_at_, .entry = "ModelCheckpoint"});
+  if (options_.save_best_only && !monitor_.improves(logs)) return;
+  const std::string path = fill_in(path_, training.epoch() + 1, logs);
+  if (options_.save_weights_only) {
+    training.model().save_weights(path);
+  } else {
+    training.model().save(path);
+  }
+}
+
+CallbackState ModelCheckpoint::state() const {
+  return {{{"best", optional_config(monitor_.best)}}};
+}
+
+void ModelCheckpoint::restore(const CallbackState& state) {
+  monitor_.best = optional_from(state.values["best"]);
+}
+
+BackupAndRestore::BackupAndRestore(const std::string& folder,
+                                   const BackupAndRestoreOptions& options, Location where)
+    : path_(std::filesystem::path(folder) / "backup.safetensors"),
+      options_(options),
+      made_at_(where) {
+  const OpScope scope("BackupAndRestore", where);
+  if (options.save_freq) require_positive("save_freq", static_cast<double>(*options.save_freq));
+}
+
+void BackupAndRestore::check(const Training& training) {
+  const SiteScope site({.where = made_at_, .op = "BackupAndRestore"});
+  if (training.model().strategy().is_chief()) check_writable(path_);
+}
+
+void BackupAndRestore::on_train_begin(Training& training) {
+  const SiteScope site({.where = made_at_, .entry = "BackupAndRestore"});
+  const Strategy strategy = training.model().strategy();
+  std::error_code ignored;
+  const bool found = strategy.is_chief() && std::filesystem::exists(path_, ignored);
+  // The other workers may not see the chief's disk. The first byte tells an empty file from none.
+  const std::string bytes =
+      StrategyAccess::from_chief(strategy, found ? "+" + read_whole_file(path_) : "");
+  if (!bytes.empty()) {
+    while_loading(path_, [&] {
+      FitLoop::of(training).resume(parse_model_file(std::string_view(bytes).substr(1), path_));
+    });
+  }
+  saved_step_ = training.step();
+}
+
+void BackupAndRestore::on_batch_end(Training& training, const Logs& /*logs*/) {
+  if (options_.save_freq && training.step() - saved_step_ >= *options_.save_freq) save(training);
+}
+
+void BackupAndRestore::on_interrupt(Training& training) { save(training); }
+
+void BackupAndRestore::save(Training& training) {
+  const SiteScope site({.where = made_at_, .entry = "BackupAndRestore"});
+  saved_step_ = training.step();
+  const ModelFile file = FitLoop::of(training).back_up();
+  if (training.model().strategy().is_chief()) write_model_file(path_, file);
+}
+
+void BackupAndRestore::on_train_end(Training& training) {
+  std::error_code error;
+  if (options_.delete_checkpoint && training.model().strategy().is_chief())
+    std::filesystem::remove(path_, error);
+  if (!error) return;
+  fail({.code = "file-unwritable",
+        .message = fmt::format("training has ended, but '{}' cannot be deleted: {}", path_,
+                               error.message()),
+        .fix = "delete it by hand, or the next run will go on from it",
+        .where = made_at_});
+}
+
+}  // namespace candor

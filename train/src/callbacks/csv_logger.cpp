@@ -1,0 +1,75 @@
+#include <filesystem>
+
+#include "atomic_file.h"
+#include "candor/callbacks.h"
+#include "candor/model.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "tensor_file.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// A spreadsheet must show a name, and never run it as a formula.
+std::string heading_for(const std::string& name, char separator) {
+  const std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
+  if (text.find_first_of({separator, '"', '\n', '\r'}) == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+}  // namespace
+
+CSVLogger::CSVLogger(std::string path, const CSVLoggerOptions& options, Location where)
+    : path_(std::move(path)), options_(options), made_at_(where) {}
+
+void CSVLogger::check(const Training& training) {
+  const SiteScope site({.where = made_at_, .op = "CSVLogger"});
+  if (training.model().strategy().is_chief()) check_writable(path_);
+}
+
+void CSVLogger::on_train_begin(Training& training) {
+  const SiteScope site({.where = made_at_, .op = "CSVLogger"});
+  std::error_code ignored;
+  const bool goes_on = options_.append && training.model().strategy().is_chief() &&
+                       std::filesystem::exists(path_, ignored);
+  columns_.clear();
+  table_ = goes_on ? read_whole_file(path_) : "";
+  if (!table_.empty() && !table_.ends_with('\n')) table_ += '\n';
+}
+
+void CSVLogger::on_epoch_end(Training& training, Logs& logs) {
+  const SiteScope site({.where = made_at_, .op = "CSVLogger"});
+  if (columns_.empty()) {
+    columns_ = logs.keys();
+    std::string header = "epoch";
+    for (const std::string& name : columns_)
+      header += options_.separator + heading_for(name, options_.separator);
+    header += '\n';
+    // Rows that are appended under other columns get a header of their own.
+    if (!table_.starts_with(header) || table_.find("\nepoch") != std::string::npos)
+      table_ += header;
+  }
+  table_ += std::to_string(training.epoch());
+  for (const std::string& name : columns_) {
+    table_ += options_.separator + (logs.contains(name) ? fmt::to_string(logs[name]) : "NA");
+  }
+  table_ += '\n';
+  const std::string_view whole = table_;
+  if (training.model().strategy().is_chief()) write_atomically(path_, {&whole, 1});
+}
+
+CallbackState CSVLogger::state() const {
+  return {{{"columns", Config::list(columns_)}, {"table", table_}}};
+}
+
+void CSVLogger::restore(const CallbackState& state) {
+  columns_ = texts_from(state.values["columns"]);
+  table_ = state.values["table"].text();
+}
+
+}  // namespace candor

@@ -1,0 +1,51 @@
+#include "candor/callbacks.h"
+#include "candor/model.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+
+namespace candor {
+
+using namespace detail;
+
+EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options, Location where)
+    : options_(options),
+      monitor_("EarlyStopping", options.monitor, options.mode, options.min_delta, where) {
+  const OpScope scope("EarlyStopping", where);
+  require_non_negative("patience", static_cast<double>(options.patience));
+}
+
+void EarlyStopping::check(const Training& training) { monitor_.check(training); }
+
+void EarlyStopping::on_train_begin(Training& /*training*/) { restore({{{"waited", 0}}}); }
+
+void EarlyStopping::on_epoch_end(Training& training, Logs& logs) {
+  if (training.epoch() < options_.start_from_epoch) return;
+  if (!monitor_.improves(logs)) {
+    if (++waited_ >= options_.patience) training.stop();
+    return;
+  }
+  waited_ = 0;
+  best_epoch_ = training.epoch();
+  if (options_.restore_best_weights) best_weights_ = training.model().get_weights();
+}
+
+void EarlyStopping::on_train_end(Training& training) {
+  if (!best_weights_.empty()) training.model().set_weights(best_weights_);
+}
+
+CallbackState EarlyStopping::state() const {
+  return {{{"best", optional_config(monitor_.best)},
+           {"best_epoch", best_epoch_ ? Config(*best_epoch_) : Config()},
+           {"waited", waited_}},
+          best_weights_};
+}
+
+void EarlyStopping::restore(const CallbackState& state) {
+  const Config& epoch = state.values["best_epoch"];
+  monitor_.best = optional_from(state.values["best"]);
+  best_epoch_ = epoch.defined() ? std::optional(epoch.integer()) : std::nullopt;
+  waited_ = state.values["waited"].integer();
+  best_weights_ = state.tensors;
+}
+
+}  // namespace candor

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "candor/callbacks.h"
+#include "source.h"
+#include "stepper.h"
+#include "storage/model_file.h"
+
+namespace candor::detail {
+
+struct FitData {
+  Feed training;
+  std::optional<Feed> validation;
+  bool reusable;  ///< Whether the training data may start over when it runs out within an epoch.
+};
+
+/// One call of fit.
+class FitLoop {
+ public:
+  FitLoop(const Model& model, const Compiled& compiled, const FitOptions& options, FitData data);
+
+  History run();
+
+  // For callbacks.
+  static FitLoop& of(const Training& training) { return training.loop_; }
+  const Compiled& compiled() const { return compiled_; }
+  const std::vector<Callback*>& callbacks() const { return callbacks_; }
+  /// What each epoch will log, as zeros. Nothing if a step or a callback of the user's has a say.
+  std::optional<Logs> expected_logs() const;
+  /// Fails if it is known that `key`, which `reader` watches, will not be logged.
+  void require_log(const std::string& key, const char* reader) const;
+
+  /// All that the rest of the run depends on, and the way back to it.
+  ModelFile back_up();
+  void resume(const ModelFile& backup);
+
+ private:
+  friend class candor::Training;
+
+  /// Finds every mistake that it can before the first update.
+  void prepare();
+  void rehearse_validation(Findings& findings);
+  void check_step_count(Findings& findings) const;
+
+  void run_epoch();
+  void run_steps(Progress& progress);
+  /// Returns false if the data has no more for this epoch.
+  bool advance();
+  void start_pass(Pass pass);
+  template <class Hook>
+  void notify(Hook hook);
+
+  /// The streams of the data and of the layers, in a fixed order.
+  std::vector<SeedSequence*> random_streams() const;
+
+  const Model& model_;
+  const Compiled compiled_;
+  const FitOptions& options_;
+  const FitData data_;
+  const Strategy strategy_ = model_.strategy();
+  const std::optional<std::int64_t> steps_;  ///< In an epoch; nothing if only the data can tell.
+  const Progress::Style style_;
+  std::vector<Callback*> callbacks_;
+  std::vector<BackupAndRestore*> backups_;  ///< Those among them, which come last.
+  Training handle_{*this};
+  std::optional<Stepper> trainer_;
+  std::optional<Stepper> validator_;
+
+  std::int64_t epoch_;
+  std::int64_t step_ = 0;
+  bool epoch_has_begun_ = false;
+  bool stopped_ = false;
+  bool interrupted_ = false;
+  Scoreboard scores_;
+  History history_;
+  Pass pass_;
+  std::int64_t batches_used_ =
+      0;  ///< Of that pass. The iterator is at the last of them, or the first.
+  std::optional<DistributedDataset::Iterator> batch_;
+};
+
+}  // namespace candor::detail

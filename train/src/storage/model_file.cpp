@@ -1,0 +1,205 @@
+#include "storage/model_file.h"
+
+#include "architecture.h"
+#include "compiled.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "provisional_build.h"
+#include "random/stream.h"
+#include "storage/config_json.h"
+#include "storage/stored_compile.h"
+#include "storage/stored_weights.h"
+#include "strategy_access.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* version_key = "candor.format";
+constexpr const char* settings_key = "candor.model";
+constexpr const char* format_version = "1";
+
+std::vector<LayerState*> all_layers_of(const Model& model) {
+  std::vector<LayerState*> layers;
+  LayerAccess::state(model).for_each_layer([&](LayerState& layer) { layers.push_back(&layer); });
+  return layers;
+}
+
+void restore_freezing(const Model& model, const Config& settings) {
+  const std::vector<LayerState*> layers = all_layers_of(model);
+  for (const Config& place : settings["frozen_layers"].items())
+    layers[index_from(place, layers.size())]->trainable = false;
+  const std::vector<Variable> weights = model.variables();
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    weights[i].set_trainable(settings["trainable"].item(i).flag());
+}
+
+void require_architecture(const Config& settings) {
+  const bool has_one = settings["architecture"].defined();
+  if (has_one && settings["obstacles"].items().empty()) return;
+  fail({.code = "not-loadable",
+        .message = has_one ? "the model has parts that a file cannot hold"
+                           : "the file holds weights, but no model",
+        .facts = has_one ? texts_from(settings["obstacles"]) : std::vector<std::string>(),
+        .fix = "make the model in code, and call load_weights on it"});
+}
+
+ModelFile read_model_file(const std::string& path) {
+  return parse_model_file(read_whole_file(path), path);
+}
+
+}  // namespace
+
+ModelFile detail::snapshot(const Model& model, bool optimizers) {
+  require_built(model);
+  ModelFile file;
+  file.settings.add("inputs", describe_first_inputs(model));
+  store_weights(file, model);
+  if (optimizers && ModelAccess::compiled(model) != nullptr) {
+    file.settings.add("compile", describe_compile(ModelAccess::compiled(model)->options));
+    store_optimizers(file, model);
+  }
+  return file;
+}
+
+void detail::add_architecture(ModelFile& file, const Model& model) {
+  Describer describer;
+  describer.add(model);
+  file.settings.add("architecture", describer.architecture());
+  std::vector<std::size_t> frozen;
+  const std::vector<LayerState*> layers = all_layers_of(model);
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (!layers[i]->trainable) frozen.push_back(i);
+  }
+  std::vector<Config> trainable;
+  for (const Variable& weight : model.variables()) trainable.emplace_back(weight.trainable());
+  file.settings.add("obstacles", Config::list(describer.obstacles()))
+      .add("frozen_layers", Config::list(frozen))
+      .add("trainable", Config::list(trainable));
+  if (describer.obstacles().empty()) return;
+  warn({.code = "not-loadable",
+        .message = "load_weights will be able to read this model's file, but load_model will not",
+        .facts = describer.obstacles(),
+        .fix = "move that code into a Module, and register it with register_module; or use "
+               "save_weights"});
+}
+
+void detail::write_model_file(const std::string& path, const ModelFile& file) {
+  write_tensor_file(
+      path,
+      {file.tensors, {{version_key, format_version}, {settings_key, to_json(file.settings)}}});
+}
+
+ModelFile detail::parse_model_file(std::string_view bytes, const std::string& path) {
+  TensorFile file = parse_tensor_file(bytes, path);
+  if (file.metadata[version_key] != format_version) {
+    const bool is_ours = !file.metadata[version_key].empty();
+    fail({.code = "file-format",
+          .message =
+              is_ours
+                  ? fmt::format("'{}' is in format {}, and this Candor reads format {}", path,
+                                file.metadata[version_key], format_version)
+                  : fmt::format("'{}' is a safetensors file, but not one of a Candor model", path),
+          .fix =
+              is_ours ? "load it with a newer Candor" : "read its tensors with load_safetensors"});
+  }
+  if (!file.has_checksum) reject_tensor_file(path, "is damaged: its checksum is missing");
+  return {std::move(file.tensors), from_json(file.metadata[settings_key])};
+}
+
+Model detail::model_from(const ModelFile& file, bool compile) {
+  require_architecture(file.settings);
+  const RandomScope apart(0);  // Loading leaves the program's random stream where it was.
+  const WeightBudget budget(stored_values(file), WeightBudget::Start::zeros);
+  const Model model(rebuild(file.settings["architecture"]));
+  if (LayerAccess::state(model).input_shapes.empty()) build_for(model, file.settings["inputs"]);
+
+  const Config& compiled = file.settings["compile"];
+  const bool compiles = compile && compiled.defined() && !holds_function(compiled);
+  if (compiles) model.compile(compile_from(compiled));
+  const std::vector<NamedWeight> weights = in_stored_order(model, file);
+  const std::function<void()> set_weights = prepare_weights(weights, file);
+  if (compiles) prepare_optimizers(model, weights, file)();
+  set_weights();
+  restore_freezing(model, file.settings);
+  if (compile && compiled.defined() && !compiles) {
+    warn({.code = "not-loadable",
+          .message = "the model was compiled with a loss, metric, schedule or step of your own, so "
+                     "it comes back uncompiled",
+          .fix = "load it with {.compile = false}; to train on, compile it and call "
+                 "load_weights(path, {.optimizers = true})"});
+  }
+  return model;
+}
+
+void detail::while_loading(const std::string& path, const std::function<void()>& load) {
+  try {
+    load();
+  } catch (const Error& error) {
+    std::vector<Diagnostic> findings = error.diagnostics();
+    for (Diagnostic& finding : findings) {
+      if (finding.code == "invalid-config")
+        finding.fix += ", and use a whole, unchanged copy of the file";
+      if (finding.message.find(path) == std::string::npos)
+        finding.facts.push_back(fmt::format("while loading '{}'", path));
+    }
+    report(std::move(findings));
+  }
+}
+
+std::function<void()> detail::prepare_restore(const Model& model, const ModelFile& file,
+                                              bool optimizers) {
+  if (!model.built()) {
+    const RandomScope apart(0);
+    const WeightBudget budget(stored_values(file), WeightBudget::Start::initialized);
+    build_for(model, file.settings["inputs"]);
+    require_built(model);
+  }
+  const std::vector<NamedWeight> weights = named_weights(model);
+  std::function<void()> set_weights = prepare_weights(weights, file);
+  if (!optimizers) return set_weights;
+  return [set_weights, set_optimizers = prepare_optimizers(model, weights, file)] {
+    set_optimizers();
+    set_weights();
+  };
+}
+
+void Model::save(const std::string& path, Location where) const {
+  const EntryScope scope("save", where);
+  refuse_inside_run("save");
+  ModelFile file = snapshot(*this, true);
+  add_architecture(file, *this);
+  if (strategy().is_chief()) write_model_file(path, file);
+}
+
+void Model::save_weights(const std::string& path, const WeightFileOptions& options,
+                         Location where) const {
+  const EntryScope scope("save_weights", where);
+  refuse_inside_run("save_weights");
+  if (options.optimizers) compiled();
+  const ModelFile file = snapshot(*this, options.optimizers);
+  if (strategy().is_chief()) write_model_file(path, file);
+}
+
+void Model::load_weights(const std::string& path, const WeightFileOptions& options,
+                         Location where) const {
+  const EntryScope scope("load_weights", where);
+  refuse_inside_run("load_weights");
+  if (options.optimizers) compiled();
+  ProvisionalBuild build(*this);
+  while_loading(path, [&] { prepare_restore(*this, read_model_file(path), options.optimizers)(); });
+  build.keep();
+}
+
+Model load_model(const std::string& path, const LoadOptions& options, Location where) {
+  const EntryScope scope("load_model", where);
+  refuse_inside_run("load_model");
+  std::vector<Model> loaded;
+  while_loading(path,
+                [&] { loaded.push_back(model_from(read_model_file(path), options.compile)); });
+  return loaded.front();
+}
+
+}  // namespace candor

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "candor/model.h"
+#include "tensor_file.h"
+
+// What a model's file holds. docs/saving.md gives the format.
+
+namespace candor::detail {
+
+/// A safetensors file whose format has been checked, and the settings in its metadata.
+struct ModelFile {
+  Record<Tensor> tensors;
+  Config settings;
+};
+
+/// The weights; with `optimizers`, their state too.
+ModelFile snapshot(const Model& model, bool optimizers);
+/// Adds what load_model needs. Warns of anything that it will not be able to make.
+void add_architecture(ModelFile& file, const Model& model);
+
+void write_model_file(const std::string& path, const ModelFile& file);
+ModelFile parse_model_file(std::string_view bytes, const std::string& path);
+
+/// Checks that `file` fits `model`, which it builds if need be, and returns what sets the weights
+/// and, with `optimizers`, their state. Until that is called, nothing has changed.
+std::function<void()> prepare_restore(const Model& model, const ModelFile& file, bool optimizers);
+
+Model model_from(const ModelFile& file, bool compile);
+
+/// Adds the path to the errors of `load`.
+void while_loading(const std::string& path, const std::function<void()>& load);
+
+}  // namespace candor::detail

@@ -1,0 +1,119 @@
+#include "storage/stored_compile.h"
+
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "optimizer_state.h"
+#include "specs.h"
+
+namespace candor::detail {
+namespace {
+
+template <class Made>
+struct StoredClass {
+  std::string_view name;
+  Made (*make)(const Config&);
+};
+
+template <class Made, class Kind>
+Made with_defaults(const Config& /*c*/) {
+  return Kind();
+}
+
+template <class Kind>
+Loss crossentropy_from(const Config& c) {
+  return Kind({c["from_logits"].flag(), c["label_smoothing"].number()});
+}
+
+template <class Kind>
+Metric threshold_metric_from(const Config& c) {
+  return Kind({c["threshold"].number()});
+}
+
+constexpr auto stored_losses = std::to_array<StoredClass<Loss>>({
+    {"MeanSquaredError", with_defaults<Loss, MeanSquaredError>},
+    {"MeanAbsoluteError", with_defaults<Loss, MeanAbsoluteError>},
+    {"KLDivergence", with_defaults<Loss, KLDivergence>},
+    {"Huber", [](const Config& c) -> Loss { return Huber({c["delta"].number()}); }},
+    {"BinaryCrossentropy", crossentropy_from<BinaryCrossentropy>},
+    {"CategoricalCrossentropy", crossentropy_from<CategoricalCrossentropy>},
+    {"SparseCategoricalCrossentropy",
+     [](const Config& c) -> Loss {
+       SparseCrossentropyOptions options{c["from_logits"].flag()};
+       if (c["ignore_class"].defined()) options.ignore_class = int_from(c["ignore_class"]);
+       return SparseCategoricalCrossentropy(options);
+     }},
+});
+
+Loss loss_from(const Config& c) {
+  return find_by_name("loss", c["class"].text(), stored_losses).make(c);
+}
+
+constexpr auto stored_metrics = std::to_array<StoredClass<Metric>>({
+    {"Accuracy", [](const Config&) { return Metric("accuracy"); }},
+    {"BinaryAccuracy", threshold_metric_from<BinaryAccuracy>},
+    {"CategoricalAccuracy", with_defaults<Metric, CategoricalAccuracy>},
+    {"SparseCategoricalAccuracy", with_defaults<Metric, SparseCategoricalAccuracy>},
+    {"SparseTopKCategoricalAccuracy",
+     [](const Config& c) -> Metric { return SparseTopKCategoricalAccuracy({c["k"].integer()}); }},
+    {"Precision", threshold_metric_from<Precision>},
+    {"Recall", threshold_metric_from<Recall>},
+    {"AUC",
+     [](const Config& c) -> Metric {
+       return AUC({c["num_thresholds"].integer(), c["from_logits"].flag()});
+     }},
+    {"RootMeanSquaredError", with_defaults<Metric, RootMeanSquaredError>},
+    {"Loss", [](const Config& c) { return Metric(loss_from(c["loss"])); }},
+});
+
+Config describe_metric(const Metric& metric) {
+  const MetricSpec& spec = MetricAccess::spec(metric);
+  Config config = spec.config;
+  config.add("name", spec.name);
+  if (spec.output) config.add("output", *spec.output);
+  return config;
+}
+
+Metric metric_from(const Config& c) {
+  const Metric metric =
+      find_by_name("metric", c["class"].text(), stored_metrics).make(c).named(c["name"].text());
+  return c["output"].defined() ? metric.for_output(int_from(c["output"])) : metric;
+}
+
+template <class Range, class Function>
+auto each_of(const Range& items, Function function) {
+  std::vector<decltype(function(*items.begin()))> results;
+  results.reserve(items.size());
+  for (const auto& item : items) results.push_back(function(item));
+  return results;
+}
+
+}  // namespace
+
+std::vector<Optimizer> optimizers_of(const CompileOptions& options) {
+  std::vector<Optimizer> all = options.other_optimizers;
+  all.insert(all.begin(), options.optimizer);
+  return all;
+}
+
+Config describe_compile(const CompileOptions& options) {
+  const auto describe_loss = [](const Loss& loss) { return LossAccess::spec(loss).config; };
+  return {{"optimizers", Config::list(each_of(optimizers_of(options), describe_optimizer))},
+          {"losses", Config::list(each_of(options.loss.each, describe_loss))},
+          {"loss_weights", Config::list(options.loss_weights)},
+          {"metrics", Config::list(each_of(options.metrics, describe_metric))},
+          {"steps_per_execution", options.steps_per_execution},
+          {"steps", options.train_step || options.test_step ? opaque_function() : Config()}};
+}
+
+CompileOptions compile_from(const Config& config) {
+  const Optimizer first = optimizer_from(config["optimizers"].item(0));
+  return {.optimizer = first,
+          .loss = each_of(config["losses"].items(), loss_from),
+          .loss_weights = numbers_from(config["loss_weights"]),
+          .metrics = each_of(config["metrics"].items(), metric_from),
+          .steps_per_execution = config["steps_per_execution"].integer(),
+          .other_optimizers =
+              each_of(std::span(config["optimizers"].items()).subspan(1), optimizer_from)};
+}
+
+}  // namespace candor::detail

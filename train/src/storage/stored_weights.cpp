@@ -1,0 +1,225 @@
+#include "storage/stored_weights.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "compiled.h"
+#include "config_values.h"
+#include "diagnostics/report.h"
+#include "layer_state.h"
+#include "optimizer_state.h"
+#include "storage/stored_compile.h"
+#include "variable_state.h"
+
+namespace candor::detail {
+namespace {
+
+constexpr std::string_view weights_folder = "weights/";
+
+std::string weight_name(const std::string& key) { return std::string(weights_folder) + key; }
+
+std::string slot_name(std::size_t optimizer, const std::string& key, const std::string& slot) {
+  return fmt::format("optimizers/{}/{}/{}", optimizer, key, slot);
+}
+
+/// All that keeps some tensors of a file from their places.
+class Misfits {
+ public:
+  explicit Misfits(const ModelFile& file) : file_(file) {}
+
+  /// The file's tensor of this name, which is due to have this shape and dtype.
+  Tensor claim(const std::string& name, const Variable& like) {
+    claimed_.insert(name);
+    if (!file_.tensors.contains(name)) {
+      missing_.push_back(name);
+      return {};
+    }
+    const Tensor& stored = file_.tensors[name];
+    if (stored.shape() != like.shape() || stored.dtype() != like.dtype()) {
+      misshapen_.push_back(fmt::format("{} is {} {}, not {} {}", name, stored.dtype(),
+                                       stored.shape(), like.dtype(), like.shape()));
+    }
+    return stored;
+  }
+
+  /// Fails unless all that was claimed fits, and nothing else is in `folder`.
+  void settle(std::string_view folder) const {
+    std::vector<std::string> extra;
+    for (const auto& [name, tensor] : file_.tensors) {
+      if (name.starts_with(folder) && !claimed_.contains(name)) extra.push_back(name);
+    }
+    std::vector<std::string> facts;
+    const auto list = [&](std::string_view heading, std::span<const std::string> names) {
+      constexpr std::size_t most = 12;
+      if (names.empty()) return;
+      facts.push_back(fmt::format(
+          "{}: {}{}", heading, fmt::join(names.first(std::min(most, names.size())), "; "),
+          names.size() > most ? fmt::format("; and {} more", names.size() - most) : ""));
+    };
+    list("missing from the file", missing_);
+    list("only in the file", extra);
+    list("misshapen in the file", misshapen_);
+    if (facts.empty()) return;
+    fail({.code = "weight-mismatch",
+          .message = fmt::format("the file does not fit the model, which is unchanged: {} missing, "
+                                 "{} extra, {} misshapen",
+                                 missing_.size(), extra.size(), misshapen_.size()),
+          .facts = std::move(facts),
+          .fix = "make the model as it was when it was saved, or pick tensors out with "
+                 "load_safetensors"});
+  }
+
+ private:
+  const ModelFile& file_;
+  std::set<std::string> claimed_;
+  std::vector<std::string> missing_;
+  std::vector<std::string> misshapen_;
+};
+
+void require_same_optimizers(const std::vector<Optimizer>& own, const Config& compiled) {
+  std::vector<std::string> here;
+  std::vector<std::string> there;
+  here.reserve(own.size());
+  for (const Optimizer& optimizer : own)
+    here.emplace_back(OptimizerAccess::state(optimizer).recipe.name);
+  for (const Config& stored : compiled["optimizers"].values())
+    there.push_back(stored["class"].text());
+  if (here == there) return;
+  fail({.code = "weight-mismatch",
+        .message =
+            fmt::format("the model is compiled with {}, but the file has the state of {}",
+                        fmt::join(here, " and "),
+                        there.empty() ? "no optimizer" : fmt::to_string(fmt::join(there, " and "))),
+        .fix = "compile it as it was when it was saved, or load only the weights"});
+}
+
+std::function<void()> prepare_optimizer(const Optimizer& optimizer, std::size_t index,
+                                        const std::vector<NamedWeight>& weights,
+                                        const ModelFile& file, Misfits& misfits) {
+  const std::vector<std::string> slots = OptimizerAccess::state(optimizer).slot_names();
+  std::vector<std::pair<Variable, std::vector<Tensor>>> values;
+  for (const auto& [key, weight] : weights) {
+    std::vector<Tensor>& own = values.emplace_back(weight, std::vector<Tensor>()).second;
+    // A weight has all of its slots, or if it was never updated, none.
+    if (slots.empty() || !file.tensors.contains(slot_name(index, key, slots.front()))) continue;
+    for (const std::string& slot : slots)
+      own.push_back(misfits.claim(slot_name(index, key, slot), weight));
+  }
+  const std::int64_t applications = file.settings["applications"].item(index).integer();
+  require_non_negative("the number of updates", static_cast<double>(applications));
+  // A schedule is the program's to set. A plain rate may have been changed by a callback.
+  const Config& rate = file.settings["compile"]["optimizers"].item(index)["learning_rate"];
+  const Schedule& present = OptimizerAccess::state(optimizer).recipe.learning_rate;
+  const Schedule schedule = rate.kind() == Config::Kind::number && present.is_constant()
+                                ? Schedule(rate.number())
+                                : present;
+  return [=] {
+    OptimizerState& state = OptimizerAccess::state(optimizer);
+    for (const auto& [weight, stored] : values) {
+      if (stored.empty()) state.tracked.erase(state_of(weight).tag->id);
+      for (std::size_t i = 0; i < stored.size(); ++i) state.slots_of(weight)[i].assign(stored[i]);
+    }
+    state.applications = applications;
+    state.recipe.learning_rate = schedule;
+  };
+}
+
+}  // namespace
+
+std::vector<NamedWeight> named_weights(const Model& model) {
+  std::vector<NamedWeight> weights;
+  std::set<const void*> seen;
+  std::map<std::string, int> uses;
+  std::vector<std::pair<std::string, const LayerState*>> waiting{{"", &LayerAccess::state(model)}};
+  while (!waiting.empty()) {
+    const auto [folder, layer] = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(layer).second) continue;
+    for (const LayerState::Weight& weight : layer->weights) {
+      if (!seen.insert(&state_of(weight.variable)).second) continue;
+      std::string key = folder + weight.variable.name();
+      while (++uses[key] > 1) key += fmt::format("#{}", uses[key]);
+      weights.push_back({key, weight.variable});
+    }
+    for (const auto& child : std::views::reverse(layer->children))
+      waiting.emplace_back(folder + child->origin->name + "/", child.get());
+  }
+  return weights;
+}
+
+std::vector<NamedWeight> in_stored_order(const Model& model, const ModelFile& file) {
+  std::vector<NamedWeight> weights = named_weights(model);
+  const std::vector<std::string> keys = texts_from(file.settings["weights"]);
+  // Layers that came from other models may share a name, and are then told apart by their order.
+  const bool has_twins = std::ranges::any_of(
+      keys, [](const std::string& key) { return key.find('#') != std::string::npos; });
+  for (std::size_t i = 0; has_twins && keys.size() == weights.size() && i < keys.size(); ++i)
+    weights[i].key = keys[i];
+  return weights;
+}
+
+std::int64_t stored_values(const ModelFile& file) {
+  std::int64_t count = 0;
+  for (const auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(weights_folder)) count += tensor.shape().elements();
+  }
+  return count;
+}
+
+void store_weights(ModelFile& file, const Model& model) {
+  std::vector<std::string> keys;
+  for (const auto& [key, weight] : named_weights(model)) {
+    file.tensors.entry(weight_name(key)) = weight.value();
+    keys.push_back(key);
+  }
+  file.settings.add("weights", Config::list(keys));
+}
+
+std::function<void()> prepare_weights(const std::vector<NamedWeight>& weights,
+                                      const ModelFile& file) {
+  Misfits misfits(file);
+  std::vector<Tensor> values;
+  values.reserve(weights.size());
+  for (const auto& [key, weight] : weights)
+    values.push_back(misfits.claim(weight_name(key), weight));
+  misfits.settle(weights_folder);
+  return [=] {
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i].variable.assign(values[i]);
+  };
+}
+
+void store_optimizers(ModelFile& file, const Model& model) {
+  const std::vector<NamedWeight> weights = named_weights(model);
+  std::vector<std::int64_t> applications;
+  for (const Optimizer& optimizer : model.optimizers()) {
+    const OptimizerState& state = OptimizerAccess::state(optimizer);
+    for (const auto& [key, weight] : weights) {
+      for (const Variable& slot : state.existing_slots_of(weight)) {
+        file.tensors.entry(slot_name(applications.size(), key, slot.name())) = slot.value();
+      }
+    }
+    applications.push_back(state.applications);
+  }
+  file.settings.add("applications", Config::list(applications));
+}
+
+std::function<void()> prepare_optimizers(const Model& model,
+                                         const std::vector<NamedWeight>& weights,
+                                         const ModelFile& file) {
+  const std::vector<Optimizer> optimizers = model.optimizers();
+  require_same_optimizers(optimizers, file.settings["compile"]);
+  Misfits misfits(file);
+  std::vector<std::function<void()>> changes;
+  changes.reserve(optimizers.size());
+  for (const Optimizer& optimizer : optimizers)
+    changes.push_back(prepare_optimizer(optimizer, changes.size(), weights, file, misfits));
+  misfits.settle("optimizers/");
+  return [changes] {
+    for (const std::function<void()>& change : changes) change();
+  };
+}
+
+}  // namespace candor::detail

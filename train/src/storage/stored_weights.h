@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "storage/model_file.h"
+
+// The tensors of a model's file. Each `prepare` checks, and returns what then changes the model.
+
+namespace candor::detail {
+
+struct NamedWeight {
+  std::string key;  ///< Its path from the model, whatever other models its layers are in.
+  Variable variable;
+};
+
+/// In the order of variables().
+std::vector<NamedWeight> named_weights(const Model& model);
+/// For a model that was made from `file`: its weights, under the keys that the file lists.
+std::vector<NamedWeight> in_stored_order(const Model& model, const ModelFile& file);
+
+/// How many values the file's weights have.
+std::int64_t stored_values(const ModelFile& file);
+
+void store_weights(ModelFile& file, const Model& model);
+std::function<void()> prepare_weights(const std::vector<NamedWeight>& weights,
+                                      const ModelFile& file);
+
+// For a compiled model.
+void store_optimizers(ModelFile& file, const Model& model);
+std::function<void()> prepare_optimizers(const Model& model,
+                                         const std::vector<NamedWeight>& weights,
+                                         const ModelFile& file);
+
+}  // namespace candor::detail
