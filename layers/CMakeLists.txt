@@ -19,4 +19,5 @@ candor_component(layers USES core SOURCES
   kinds/merging.cpp
   kinds/normalization.cpp
   kinds/pooling.cpp
-  kinds/reshaping.cpp)
+  kinds/reshaping.cpp
+  kinds/standardization.cpp)

@@ -27,6 +27,13 @@ struct BatchNorm : Layer {
 };
 using BatchNormalization = BatchNorm;
 
+/// (x - mean) / sqrt(variance), with fixed statistics for each channel (the last axis). It warns if
+/// the first batch is plainly on another scale, as when pixels have been divided by 255 already.
+struct Normalization : Layer {
+  Normalization(const std::vector<double>& mean, const std::vector<double>& variance,
+                const LayerOptions& options = {}, Location where = Location::current());
+};
+
 /// x * scale + offset, in float32.
 struct Rescaling : Layer {
   explicit Rescaling(double scale, double offset = 0, const LayerOptions& options = {},
