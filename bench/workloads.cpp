@@ -1,5 +1,7 @@
 #include "workloads.h"
 
+#include <candor/resnet.h>
+
 #include <array>
 #include <utility>
 
@@ -11,9 +13,8 @@ Tensor conv(const Tensor& x, int filters, int strides, const char* activation) {
                 {.strides = strides, .padding = Padding::same, .activation = activation})(x);
 }
 
-Tensor conv_bn(const Tensor& x, int filters, int size, int strides = 1, bool bias = false) {
-  return BatchNorm()(
-      Conv2D(filters, size, {.strides = strides, .padding = Padding::same, .use_bias = bias})(x));
+Tensor conv_bn(const Tensor& x, int filters) {
+  return BatchNorm()(Conv2D(filters, 3, {.padding = Padding::same, .use_bias = false})(x));
 }
 
 Tensor classify(const Tensor& features) { return Dense(10, {.activation = "softmax"})(features); }
@@ -33,37 +34,16 @@ Tensor colorizer(const Tensor& input) {
 Tensor convnet(const Tensor& input) {
   Tensor x = input;
   for (const int filters : {32, 64, 128}) {
-    x = MaxPool2D()(relu(conv_bn(relu(conv_bn(x, filters, 3)), filters, 3)));
+    x = MaxPool2D()(relu(conv_bn(relu(conv_bn(x, filters)), filters)));
   }
   return classify(Flatten()(x));
 }
 
-Tensor resnet20(const Tensor& input) {
-  Tensor x = relu(conv_bn(input, 16, 3));
-  for (const int filters : {16, 32, 64}) {
-    for (int block = 0; block < 3; ++block) {
-      const int strides = x.shape()[-1] == filters ? 1 : 2;
-      const Tensor body = conv_bn(relu(conv_bn(x, filters, 3, strides)), filters, 3);
-      x = relu(body + (strides == 1 ? x : conv_bn(x, filters, 1, 2)));
-    }
-  }
-  return classify(GlobalAveragePool2D()(x));
-}
+Tensor resnet20(const Tensor& input) { return ResNet20(input.shape().without(0))(input); }
 
-/// Keras's variant: biased convolutions, and the stride on a block's first 1x1.
 Tensor resnet50(const Tensor& input) {
-  Tensor x = relu(BatchNorm()(Conv2D(64, 7, {.strides = 2})(ZeroPadding2D(3)(input))));
-  x = MaxPool2D(3, {.strides = 2})(ZeroPadding2D(1)(x));
-  for (const auto& [width, blocks] : {std::pair(64, 3), {128, 4}, {256, 6}, {512, 3}}) {
-    for (int block = 0; block < blocks; ++block) {
-      const int strides = block == 0 && width > 64 ? 2 : 1;
-      const Tensor shortcut = block == 0 ? conv_bn(x, 4 * width, 1, strides, true) : x;
-      x = relu(conv_bn(x, width, 1, strides, true));
-      x = relu(conv_bn(x, width, 3, 1, true));
-      x = relu(conv_bn(x, 4 * width, 1, 1, true) + shortcut);
-    }
-  }
-  return classify(Dropout(0.7)(GlobalAveragePool2D()(x)));
+  const ResNet50V1 base(input.shape().without(0), {.include_top = false});
+  return classify(Dropout(0.7)(GlobalAveragePool2D()(base(input))));
 }
 
 }  // namespace
