@@ -42,6 +42,14 @@ if(CANDOR_MPI)
   find_package(MPI REQUIRED COMPONENTS CXX)
 endif()
 
+if(NOT DEFINED CANDOR_CURL)
+  find_package(CURL 7.58 QUIET)
+endif()
+option(CANDOR_CURL "Download weights with libcurl; on by default where it is found" ${CURL_FOUND})
+if(CANDOR_CURL)
+  find_package(CURL 7.58 REQUIRED)
+endif()
+
 # Each sees only those before it.
 add_subdirectory(core)
 add_subdirectory(layers)
@@ -49,10 +57,11 @@ add_subdirectory(optim)
 add_subdirectory(data)
 add_subdirectory(distribute)
 add_subdirectory(train)
+add_subdirectory(interop)
 
 add_library(candor INTERFACE)
 add_library(candor::candor ALIAS candor)
-target_link_libraries(candor INTERFACE candor::train)
+target_link_libraries(candor INTERFACE candor::interop candor::train)
 
 include(CandorInstall)
 

@@ -34,6 +34,7 @@ candor_test_program(candor_tests
   layers/functional_test.cpp
   layers/module_test.cpp
   layers/oracle_test.cpp
+  layers/standardization_test.cpp
   optim/optimizer_test.cpp
   optim/oracle_test.cpp
   data/dataset_test.cpp
@@ -43,6 +44,13 @@ candor_test_program(candor_tests
   train/fit_test.cpp
   train/oracle_test.cpp)
 target_link_libraries(candor_tests PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_sources(candor_tests PRIVATE
+  interop/hub_test.cpp
+  interop/mock_server.cpp
+  interop/pretrained_test.cpp
+  interop/resnet_test.cpp)
+target_include_directories(candor_tests PRIVATE ../interop/src)
+target_compile_definitions(candor_tests PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>)
 
 # A program of their own, so that ThreadSanitizer needs to build no more than these.
 candor_test_program(candor_replica_tests

@@ -1,7 +1,7 @@
 # Fails unless docs/diagnostics.md lists exactly the codes that the sources use.
 
 set(used)
-foreach(folder core layers optim data distribute train)
+foreach(folder core layers optim data distribute train interop)
   file(GLOB_RECURSE sources ${ROOT}/${folder}/src/*)
   foreach(source IN LISTS sources)
     file(STRINGS ${source} lines REGEX "\\.code = ")
