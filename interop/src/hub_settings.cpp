@@ -53,8 +53,7 @@ HubSettings HubSettings::from_environment() {
       .timeout_seconds = download_timeout(),
       .shows_progress = isatty(STDERR_FILENO) == 1 && !is_on("HF_HUB_DISABLE_PROGRESS_BARS")};
   while (hub.endpoint.ends_with('/')) hub.endpoint.pop_back();
-  // A token that was pasted or read from a file often brings a line break, which would end a
-  // header.
+  // A pasted token often brings a line break, which would end the header.
   std::erase_if(hub.token, [](unsigned char c) { return std::isspace(c) != 0; });
   return hub;
 }
