@@ -84,6 +84,11 @@ Layer encoding_from(Settings c) {
   return CategoryEncoding(c["num_tokens"].integer(), options);
 }
 
+Layer normalization_from(Settings c) {
+  if (!c["mean"].defined()) return Normalization({.invert = c["invert"].flag()});
+  return Normalization({numbers_from(c["mean"]), numbers_from(c["variance"]), c["invert"].flag()});
+}
+
 Layer reshape_from(Settings c) {
   std::vector<std::int64_t> sizes;
   std::ranges::transform(c["target_shape"].items(), std::back_inserter(sizes), int_from);
@@ -132,7 +137,7 @@ constexpr auto layer_makers = std::to_array<LayerMaker>({
     {"LayerNorm",
      [](Settings c) -> Layer { return LayerNorm(with_affine(c, LayerNormOptions())); }},
     {"Normalization",
-     [](Settings c) -> Layer { return Normalization({.invert = c["invert"].flag()}); }},
+     normalization_from},
     {"Rescaling",
      [](Settings c) -> Layer { return Rescaling(c["scale"].number(), c["offset"].number()); }},
     {"Dropout",

@@ -6,9 +6,10 @@
 #include "candor/layers/normalization.h"
 #include "candor/ops.h"
 #include "diagnostics/report.h"
+#include "kinds/standardization.h"
 #include "tensor_data.h"
 
-// Normalization, whose statistics come from the data and not from training.
+// A Normalization whose statistics come from the data, and not from training.
 
 namespace candor {
 
@@ -61,31 +62,16 @@ class FeatureMoments {
 class NormalizationModule final : public BuiltIn<Module> {
  public:
   NormalizationModule(const NormalizationOptions& options, Location where)
-      : BuiltIn("Normalization", options.name, where), options_(options) {
-    if (options.mean.size() != options.variance.size()) {
-      fail({.code = "invalid-argument",
-            .message = fmt::format("there are {} but {}", count_of(options.mean.size(), "mean"),
-                                   count_of(options.variance.size(), "variance")),
-            .fix = "give one of each for each feature, or neither and call adapt"});
-    }
-    for (const double variance : options.variance) require_non_negative("each variance", variance);
+      : BuiltIn("Normalization", options.name, where), invert_(options.invert) {
     set_config({{"invert", options.invert}});
   }
 
  private:
   void build(const Shape& input) override {
-    const bool given = !options_.mean.empty();
-    require_features(input, given ? std::optional(std::ssize(options_.mean)) : std::nullopt);
-    const auto add_statistic = [&](const char* name, const std::vector<double>& values,
-                                   double otherwise) {
-      const auto initial = [&](const Shape& shape) {
-        return given ? Tensor(values, shape) : full(shape, otherwise);
-      };
-      return add_weight(name, {input[-1]}, {.initializer = initial, .trainable = false});
-    };
-    mean_ = add_statistic("mean", options_.mean, 0);
-    variance_ = add_statistic("variance", options_.variance, 1);
-    count_ = add_weight("count", {}, {.initializer = Constant(given ? 1 : 0), .trainable = false});
+    require_features(input);
+    mean_ = add_weight("mean", {input[-1]}, {.initializer = Zeros(), .trainable = false});
+    variance_ = add_weight("variance", {input[-1]}, {.initializer = Ones(), .trainable = false});
+    count_ = add_weight("count", {}, {.initializer = Zeros(), .trainable = false});
   }
 
   Tensor call(const Tensor& x, const Context& /*ctx*/) override {
@@ -97,10 +83,10 @@ class NormalizationModule final : public BuiltIn<Module> {
     }
     // A feature that never varied is only centred. Keras would multiply any new value by 10^7.
     const Tensor deviation = where(variance_ > 0, sqrt(variance_), 1.0F);
-    return options_.invert ? x * deviation + mean_ : (x - mean_) / deviation;
+    return invert_ ? x * deviation + mean_ : (x - mean_) / deviation;
   }
 
-  NormalizationOptions options_;
+  bool invert_;
   Variable mean_;
   Variable variance_;
   Variable count_;
@@ -109,10 +95,13 @@ class NormalizationModule final : public BuiltIn<Module> {
 }  // namespace
 
 Normalization::Normalization(const NormalizationOptions& options, Location where)
-    : Layer(make_module<NormalizationModule>("Normalization", where, options)) {}
+    : Layer(options.mean.empty() && options.variance.empty() ? make_module<NormalizationModule>("Normalization", where, options) : make_fixed_normalization(options, where)) {}
 
 void Normalization::adapt_to(const std::function<Tensor()>& next, Location where) const {
   const EntryScope scope("adapt", where);
+  if (config()["mean"].defined()) {
+    fail({.code = "invalid-argument", .message = "this Normalization was given its mean and variance", .fix = "leave those out, or do not call adapt"});
+  }
   std::optional<FeatureMoments> moments;
   for (Tensor x = next(); x.defined(); x = next()) {
     require_features(x.shape());
