@@ -18,7 +18,8 @@ namespace {
                        ? fmt::format("there is no file '{}', with or without .gz", path.string())
                        : fmt::format("'{}' cannot be read: {}", path.string(),
                                      std::generic_category().message(error)),
-        .fix = fmt::format("check the path; the file is part of {}", source)});
+        .fix = source.empty() ? "check the path"
+                              : fmt::format("check the path; the file is part of {}", source)});
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ void InputFile::expect_end() {
 void InputFile::reject(const std::string& reason) const {
   fail({.code = "file-damaged",
         .message = fmt::format("'{}' {}", path_.string(), reason),
-        .fix = fmt::format("replace it with a fresh copy from {}", source_)});
+        .fix = source_.empty() ? "replace it with a good copy, or remove it"
+                               : fmt::format("replace it with a fresh copy from {}", source_)});
 }
 
 }  // namespace candor::detail

@@ -10,11 +10,15 @@ struct gzFile_s;
 
 namespace candor::detail {
 
-/// A binary file of known length, plain or gzipped, read from start to end. Every failure names it.
+/// A file, plain or gzipped, read from start to end. Every failure names it.
 class InputFile {
  public:
-  /// Opens `path`, or else `path` with ".gz" added. `source` says where a good copy comes from.
-  InputFile(std::filesystem::path path, std::string source);
+  /// Opens `path`, or else `path` with ".gz" added. `source` says where a good copy comes from, if
+  /// that is known.
+  explicit InputFile(std::filesystem::path path, std::string source = {});
+
+  /// Returns fewer bytes than asked for only at the end of the file.
+  std::size_t read_some(std::span<std::uint8_t> bytes);
 
   /// Fills `bytes`. If the file ends first, the message says that it should hold `expected` in all.
   void read(std::span<std::uint8_t> bytes, std::uint64_t expected);
@@ -22,12 +26,11 @@ class InputFile {
   /// Fails if there is more, or if a gzipped file's checksum is wrong or missing.
   void expect_end();
 
+  const std::filesystem::path& path() const { return path_; }
+
   [[noreturn]] void reject(const std::string& reason) const;
 
  private:
-  /// Returns fewer bytes than asked for only at the end of the file.
-  std::size_t read_some(std::span<std::uint8_t> bytes);
-
   std::filesystem::path path_;
   std::string source_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
