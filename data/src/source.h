@@ -45,6 +45,10 @@ struct Source {
   Batch table;
   Order order;
 
+  /// If set, does for batch what stacking `size` elements would, but faster. A last batch of fewer
+  /// than `least` is left out.
+  std::function<Next(std::int64_t size, std::int64_t least)> open_batches{};
+
   /// The next stage, with elements from `next_open`.
   Source then(Open next_open) const {
     return {std::move(next_open), size, batch_sizes, streams, {}, {}};

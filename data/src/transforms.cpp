@@ -77,6 +77,9 @@ Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location 
         return order ? batches_of_rows(table, order(pass), size, least)
                      : batches_of_elements(open(pass), size, least, where);
       });
+  if (from.open_batches) {
+    batched.open = [=, open = from.open_batches](const Pass&) { return open(size, least); };
+  }
   if (from.size) batched.size = *from.size / size + (*from.size % size >= least ? 1 : 0);
   batched.batch_sizes.push_back(size);
   return DatasetAccess::wrap(std::move(batched));
