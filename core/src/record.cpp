@@ -61,5 +61,6 @@ Value& Record<Value>::entry(const std::string& name) {
 template class Record<Tensor>;
 template class Record<double>;
 template class Record<std::vector<double>>;
+template class Record<std::vector<std::string>>;
 
 }  // namespace candor
