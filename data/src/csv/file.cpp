@@ -1,0 +1,138 @@
+#include "csv/file.h"
+
+#include <algorithm>
+
+#include "csv/numbers.h"
+#include "diagnostics/report.h"
+
+namespace candor::detail {
+namespace {
+
+constexpr std::size_t head_bytes = 1 << 20;
+constexpr std::size_t read_bytes = 1 << 18;
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+std::string describe_delimiter(char delimiter) {
+  return delimiter == '\t' ? "tabs" : fmt::format("'{}'", delimiter);
+}
+
+}  // namespace
+
+CsvFile::CsvFile(const std::string& path, const CsvOptions& options)
+    : path_(path),
+      input_(path),
+      head_(read_head()),
+      layout_(find_layout(head_, options)),
+      splitter_([this] { return read_piece(); }, layout_.delimiter) {
+  read_header(options);
+}
+
+std::string CsvFile::read_head() {
+  std::string head(head_bytes, '\0');
+  head.resize(fill(head).size());
+  if (head.starts_with(byte_order_mark)) head.erase(0, byte_order_mark.size());
+  return head;
+}
+
+/// The head, and then the rest of the file.
+std::string_view CsvFile::read_piece() {
+  if (piece_.empty()) {
+    piece_.resize(read_bytes);
+    return head_;
+  }
+  return fill(piece_);
+}
+
+std::string_view CsvFile::fill(std::string& text) {
+  const std::size_t size =
+      input_.read_some({reinterpret_cast<std::uint8_t*>(text.data()), text.size()});
+  const std::string_view filled(text.data(), size);
+  if (filled.find('\0') != std::string_view::npos) {
+    fail({.code = "csv-layout",
+          .message = fmt::format("'{}' is not UTF-8 text: it has zero bytes", path_),
+          .facts = {"UTF-16 text has them, as do workbooks and other binary files"},
+          .fix = "save it as \"CSV UTF-8\""});
+  }
+  return filled;
+}
+
+const CsvRow* CsvFile::split_row() {
+  const CsvRow* row = splitter_.next();
+  if (row != nullptr || splitter_.fault().empty()) return row;
+  fail({.code = "csv-layout",
+        .message = fmt::format("{}: {}", place(splitter_.line()), splitter_.fault()),
+        .facts = {fmt::format("cells are split at {}", describe_delimiter(layout_.delimiter))},
+        .fix = "put the whole cell in quotes, and double each quote inside it"});
+}
+
+void CsvFile::read_header(const CsvOptions& options) {
+  header_ = options.column_names;
+  if (layout_.header_line == 0) return;
+  const CsvRow* row = split_row();
+  while (row != nullptr && row->line < layout_.header_line) row = split_row();
+  if (row == nullptr || row->line != layout_.header_line) {
+    fail({.code = "csv-layout",
+          .message = fmt::format("{}: there is no header", place(layout_.header_line)),
+          .fix = "check that the file is not empty, and that .header_line counts from 1"});
+  }
+  if (!header_.empty()) return;
+  header_.assign(row->cells.begin(), row->cells.begin() + row->extent());
+  const auto number = std::ranges::find_if(header_, is_number);
+  if (layout_.header_is_guess && number != header_.end()) {
+    fail({.code = "csv-layout",
+          .message = fmt::format("{} does not look like a header: it has the number {}",
+                                 place(row->line), *number),
+          .fix = fmt::format("name the columns with .column_names, or confirm the header with "
+                             ".header_line = {}",
+                             row->line)});
+  }
+}
+
+const CsvRow* CsvFile::next_row() {
+  while (const CsvRow* row = split_row()) {
+    if (row->cells.size() < header_.size() || row->extent() > header_.size()) reject_width(*row);
+    // Files that were joined end to end repeat their header.
+    if (header_.size() == 1 || !std::equal(header_.begin(), header_.end(), row->cells.begin())) {
+      return row;
+    }
+  }
+  return nullptr;
+}
+
+void CsvFile::reject_width(const CsvRow& row) const {
+  fail({.code = "csv-layout",
+        .message = fmt::format(
+            "{} has {}, but there {} {}", place(row.line), count_of(row.cells.size(), "cell"),
+            header_.size() == 1 ? "is" : "are", count_of(header_.size(), "column")),
+        .facts = {fmt::format("its first cell is '{:.60}'", row.cells.front()),
+                  fmt::format("cells are split at {}, and the names are {}",
+                              describe_delimiter(layout_.delimiter),
+                              layout_.header_line == 0
+                                  ? "those of .column_names"
+                                  : fmt::format("on line {}", layout_.header_line))},
+        .fix = "mend or remove the line, and quote any cell that holds the delimiter; or set "
+               ".delimiter and .header_line"});
+}
+
+char CsvFile::decimal_in(const std::vector<std::size_t>& columns) const {
+  // The last line of a full head may end in the middle of a number.
+  const bool whole = head_.size() + byte_order_mark.size() < head_bytes;
+  const std::size_t end = whole ? head_.size() : head_.find_last_of("\r\n");
+  CsvSplitter sample(std::string_view(head_).substr(0, end), layout_.delimiter);
+  bool has_point = false;
+  while (const CsvRow* row = sample.next()) {
+    if (row->line <= layout_.header_line || row->cells.size() < header_.size()) continue;
+    for (const std::size_t column : columns) {
+      if (const char mark = decimal_shown_by(row->cells[column])) return mark;
+      has_point = has_point || row->cells[column].find('.') != std::string_view::npos;
+    }
+  }
+  // Where commas part the cells, nobody means a thousand by 1.000.
+  return has_point && layout_.delimiter == ',' ? '.' : 0;
+}
+
+std::string CsvFile::place(std::int64_t line) const {
+  return fmt::format("'{}', line {}", path_, line);
+}
+
+}  // namespace candor::detail

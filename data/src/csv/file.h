@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "candor/csv.h"
+#include "csv/layout.h"
+#include "csv/splitter.h"
+#include "input_file.h"
+
+namespace candor::detail {
+
+/// A table's header, and then its rows as text. It reads the file once, so a pipe will do.
+class CsvFile {
+ public:
+  CsvFile(const std::string& path, const CsvOptions& options);
+
+  const std::string& path() const { return path_; }
+  const std::vector<std::string>& header() const { return header_; }
+
+  /// The next row, which has a cell for each column and is valid until the next call; or null.
+  const CsvRow* next_row();
+
+  /// The decimal mark that the first rows use in these columns, or 0 if they do not show it.
+  char decimal_in(const std::vector<std::size_t>& columns) const;
+
+  /// As in "'wine.csv', line 7".
+  std::string place(std::int64_t line) const;
+
+ private:
+  std::string read_head();
+  std::string_view read_piece();
+  std::string_view fill(std::string& text);
+  const CsvRow* split_row();
+  void read_header(const CsvOptions& options);
+  [[noreturn]] void reject_width(const CsvRow& row) const;
+
+  std::string path_;
+  InputFile input_;
+  std::string head_;
+  std::string piece_;
+  CsvLayout layout_;
+  CsvSplitter splitter_;
+  std::vector<std::string> header_;
+};
+
+}  // namespace candor::detail
