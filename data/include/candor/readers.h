@@ -26,4 +26,8 @@ LabelledImages load_mnist(const std::string& folder, Location where = Location::
 /// floating-point values float32.
 Tensor load_idx(const std::string& file, Location where = Location::current());
 
+/// Reads an array that numpy.save wrote, of up to 2^40 values. Booleans and unsigned bytes keep
+/// their type, other integers give int32, and floating-point values float32.
+Tensor load_npy(const std::string& file, Location where = Location::current());
+
 }  // namespace candor

@@ -1,0 +1,88 @@
+#include <Eigen/Core>
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "candor/ops.h"
+#include "candor/readers.h"
+#include "diagnostics/report.h"
+#include "npy_header.h"
+#include "tensor_data.h"
+
+namespace candor {
+
+using namespace detail;
+
+namespace {
+
+/// Reads values of type `Saved` as `Stored`, in the file's own order.
+template <class Saved, class Stored>
+Tensor read_npy_values(InputFile& file, const NpyHeader& header) {
+  using Bytes = std::array<std::uint8_t, sizeof(Saved)>;
+  const char foreign_order = std::endian::native == std::endian::little ? '>' : '<';
+  const bool swapped = header.descr.front() == foreign_order;
+  const std::size_t count = header.shape.elements();
+
+  // Memory grows with what the file really holds, and not with what its header claims.
+  constexpr std::size_t most_at_once = 1 << 16;
+  std::vector<Bytes> piece;
+  std::vector<Stored> values;
+  while (values.size() < count) {
+    const std::size_t done = values.size();
+    piece.resize(std::min(most_at_once, count - done));
+    file.read({reinterpret_cast<std::uint8_t*>(piece.data()), piece.size() * sizeof(Saved)},
+              header.bytes + count * sizeof(Saved));
+    values.resize(done + piece.size());
+    for (std::size_t i = 0; i < piece.size(); ++i) {
+      if (swapped) std::ranges::reverse(piece[i]);
+      const auto value = std::bit_cast<Saved>(piece[i]);
+      if constexpr (std::is_integral_v<Saved>) {
+        if (!std::in_range<Stored>(value)) {
+          file.reject(fmt::format("holds {}, which is beyond int32; save it as float32", value));
+        }
+      }
+      values[done + i] = static_cast<Stored>(value);  // NOLINT(bugprone-signed-char-misuse)
+    }
+  }
+  file.expect_end();
+  return {values, {static_cast<std::int64_t>(count)}};
+}
+
+Tensor read_npy_array(InputFile& file, const NpyHeader& header) {
+  std::string_view type = header.descr;
+  if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
+  if (type == "b1") return read_npy_values<std::uint8_t, std::uint8_t>(file, header) != 0;
+  if (type == "u1") return read_npy_values<std::uint8_t, std::uint8_t>(file, header);
+  if (type == "u2") return read_npy_values<std::uint16_t, std::int32_t>(file, header);
+  if (type == "u4") return read_npy_values<std::uint32_t, std::int32_t>(file, header);
+  if (type == "u8") return read_npy_values<std::uint64_t, std::int32_t>(file, header);
+  if (type == "i1") return read_npy_values<std::int8_t, std::int32_t>(file, header);
+  if (type == "i2") return read_npy_values<std::int16_t, std::int32_t>(file, header);
+  if (type == "i4") return read_npy_values<std::int32_t, std::int32_t>(file, header);
+  if (type == "i8") return read_npy_values<std::int64_t, std::int32_t>(file, header);
+  if (type == "f2") return read_npy_values<Eigen::half, float>(file, header);
+  if (type == "f4") return read_npy_values<float, float>(file, header);
+  if (type == "f8") return read_npy_values<double, float>(file, header);
+  if (type.starts_with('O')) {
+    file.reject("holds pickled Python objects, which are never loaded; save an array of numbers");
+  }
+  file.reject(
+      fmt::format("holds the type '{}', but only booleans, integers and real numbers of "
+                  "up to 8 bytes can be read",
+                  header.descr.substr(0, 20)));
+}
+
+}  // namespace
+
+Tensor load_npy(const std::string& file, Location where) {
+  const OpScope scope("load_npy", where);
+  InputFile input(file);
+  const NpyHeader header = read_npy_header(input);
+  const Tensor values = read_npy_array(input, header);
+  if (!header.fortran_order) return materialize(Tensors(reshape(values, header.shape)));
+  std::vector<std::int64_t> reversed(header.shape.begin(), header.shape.end());
+  std::ranges::reverse(reversed);
+  return materialize(Tensors(transpose(reshape(values, Shape(reversed)))));
+}
+
+}  // namespace candor
