@@ -1,8 +1,9 @@
+#include "cifar10.h"
+
 #include <array>
 
 #include "candor/readers.h"
 #include "diagnostics/report.h"
-#include "input_file.h"
 #include "tensor_data.h"
 
 namespace candor {
@@ -18,11 +19,12 @@ constexpr std::int64_t plane = side * side;
 constexpr std::int64_t image_bytes = 3 * plane;
 constexpr int classes = 10;
 
-void read_file(InputFile& file, std::span<std::byte> pixels, std::vector<std::int32_t>& labels) {
+void read_file(InputFile& file, std::int64_t records, std::span<std::byte> pixels,
+               std::vector<std::int32_t>& labels) {
   std::array<std::uint8_t, 1 + image_bytes> record{};
   auto out = pixels.begin();
-  for (std::int64_t i = 0; i < records_in_file; ++i) {
-    file.read(record, records_in_file * record.size());
+  for (std::int64_t i = 0; i < records; ++i) {
+    file.read(record, records * record.size());
     if (record[0] >= classes) {
       file.reject(
           fmt::format("is damaged, or is not CIFAR-10's binary version: record {} has the "
@@ -39,19 +41,19 @@ void read_file(InputFile& file, std::span<std::byte> pixels, std::vector<std::in
   file.expect_end();
 }
 
-Batch read_files(std::span<InputFile> files) {
-  const std::int64_t count = std::ssize(files) * records_in_file;
+}  // namespace
+
+Batch detail::read_cifar10_files(std::span<InputFile> files, std::int64_t records_in_each) {
+  const std::int64_t count = std::ssize(files) * records_in_each;
   std::vector<std::int32_t> labels;
   const Tensor images =
       make_tensor({count, side, side, 3}, DType::uint8, [&](std::span<std::byte> pixels) {
         for (InputFile& file : files) {
-          read_file(file, pixels.subspan(labels.size() * image_bytes), labels);
+          read_file(file, records_in_each, pixels.subspan(labels.size() * image_bytes), labels);
         }
       });
   return {images, Tensor(labels, {count})};
 }
-
-}  // namespace
 
 LabelledImages load_cifar10(const std::string& folder, Location where) {
   const OpScope scope("load_cifar10", where);
@@ -61,7 +63,8 @@ LabelledImages load_cifar10(const std::string& folder, Location where) {
     files.emplace_back(std::filesystem::path(folder) / name,
                        "the folder cifar-10-batches-bin in cifar-10-binary.tar.gz");
   }
-  return {read_files(std::span(files).first(5)), read_files(std::span(files).last(1))};
+  return {read_cifar10_files(std::span(files).first(5), records_in_file),
+          read_cifar10_files(std::span(files).last(1), records_in_file)};
 }
 
 }  // namespace candor
