@@ -23,7 +23,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "candor" / "peers"
 WORKLOADS = ["mlp", "colorizer", "convnet", "resnet20", "resnet50"]
-PACKAGES = {"torch": ["torch", "numpy"], "keras": ["keras", "tensorflow", "jax"]}
+PACKAGES = {
+    "torch": ["torch", "numpy"],
+    "keras": ["keras", "tensorflow", "jax"],
+    "pandas": ["pandas"],
+}
 
 
 @dataclass(frozen=True)

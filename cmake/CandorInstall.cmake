@@ -9,6 +9,7 @@ configure_package_config_file(cmake/candor-config.cmake.in candor-config.cmake
 write_basic_package_version_file(candor-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/candor-config.cmake
               ${PROJECT_BINARY_DIR}/candor-config-version.cmake
+              cmake/FindLibCSV.cmake
               cmake/FindOneDNN.cmake
         DESTINATION ${package_dir})
 install(FILES LICENSE TYPE DOC)

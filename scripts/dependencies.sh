@@ -10,7 +10,8 @@ if [[ -n ${CANDOR_SHARED:-} ]]; then CANDOR_SHARED=$(realpath --canonicalize-mis
 
 # shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libdnnl-dev libeigen3-dev libfmt-dev zlib1g-dev libcli11-dev
-  libgtest-dev libgmock-dev nlohmann-json3-dev libbenchmark-dev)
+  libgtest-dev libgmock-dev nlohmann-json3-dev libbenchmark-dev
+  libcsv-dev libfast-float-dev libjpeg-dev libpng-dev)
 # shellcheck disable=SC2034
 mpi_packages=(libopenmpi-dev openmpi-bin iproute2)
 

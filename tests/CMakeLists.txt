@@ -36,13 +36,17 @@ candor_test_program(candor_tests
   layers/oracle_test.cpp
   optim/optimizer_test.cpp
   optim/oracle_test.cpp
+  data/csv_test.cpp
   data/dataset_test.cpp
+  data/images_test.cpp
+  data/npy_test.cpp
   data/readers_test.cpp
+  data/split_test.cpp
   train/checks_test.cpp
   train/failure_cases_test.cpp
   train/fit_test.cpp
   train/oracle_test.cpp)
-target_link_libraries(candor_tests PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(candor_tests PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # A program of their own, so that ThreadSanitizer needs to build no more than these.
 candor_test_program(candor_replica_tests

@@ -41,6 +41,7 @@ function(candor_samples name page)
 endfunction()
 candor_samples(readme ${PROJECT_SOURCE_DIR}/README.md)
 candor_samples(guide ${PROJECT_SOURCE_DIR}/docs/guide.md)
+candor_samples(data ${PROJECT_SOURCE_DIR}/docs/data.md)
 candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/package)
