@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times load_csv and stream_csv beside pandas.read_csv, and checks that streaming's memory is flat.
 
-Runs alternate, and the figures are medians of CPU time, so other work on the machine matters little.
+Runs alternate, and the figures are medians of CPU time, so a busy machine matters less.
 The tables are made up here. pandas is installed from PyPI into Candor's cache.
 """
 

@@ -8,7 +8,9 @@ function(candor_fuzzer name)
   add_executable(${target} ${name}.cpp)
   candor_configure(${target})
   target_link_libraries(${target} PRIVATE candor_fuzz_driver)
-  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  # libFuzzer puts the system's libstdc++ first at link time, and conda-forge's oneDNN needs the newer
+  # one that is loaded at run time.
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer LINKER:--allow-shlib-undefined)
 endfunction()
 
 add_library(candor_fuzz_driver OBJECT driver.cpp)

@@ -9,8 +9,9 @@
 
 namespace candor::detail {
 
-/// Reads digits with a minus sign, a decimal mark and an exponent: what nearly every cell is.
-inline bool read_plain_number(std::string_view text, char decimal, double& value) {
+/// Reads digits with a minus sign, a decimal mark and an exponent: what nearly every cell is. It is
+/// flattened, so that the parser is compiled for just this format.
+[[gnu::flatten]] inline bool read_plain_number(std::string_view text, char decimal, double& value) {
   const fast_float::parse_options options(fast_float::chars_format::general, decimal);
   const char* last = text.data() + text.size();
   const auto [end, error] = fast_float::from_chars_advanced(text.data(), last, value, options);
