@@ -1,9 +1,11 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(cifar10 cifar10.cpp)
-candor_configure(cifar10)
-target_link_libraries(cifar10 PRIVATE candor::candor CLI11::CLI11)
+add_library(candor_example_common OBJECT common.cpp)
+candor_configure(candor_example_common)
+target_link_libraries(candor_example_common PUBLIC candor::candor CLI11::CLI11)
 
-add_executable(transfer transfer.cpp)
-candor_configure(transfer)
-target_link_libraries(transfer PRIVATE candor::candor CLI11::CLI11)
+foreach(example branches cifar10 colorizer reduction subclass transfer)
+  add_executable(${example} ${example}.cpp)
+  candor_configure(${example})
+  target_link_libraries(${example} PRIVATE candor_example_common)
+endforeach()

@@ -3,11 +3,11 @@
 // Read it from the top: two ways to define a model, the input pipeline, and then the training.
 // With --replicas, or under mpirun, only the strategy changes.
 
-#include <candor/candor.h>
-
 #include <CLI/CLI.hpp>
 #include <iomanip>
 #include <iostream>
+
+#include "common.h"
 
 using namespace candor;
 
@@ -22,6 +22,7 @@ struct Settings {
   std::uint64_t seed = 0;
   int threads = available_cores();
   int replicas = 1;
+  std::string save = "cifar10.safetensors";
   std::int64_t limit = 60'000;  // All of either data set.
 };
 
@@ -106,7 +107,8 @@ void train(const Settings& settings) {
       {.optimizer = AdamW({.learning_rate = OneCycle(0.005, steps), .weight_decay = 0.05}),
        .loss = "sparse_categorical_crossentropy",
        .metrics = {"accuracy"}});
-  model.fit(batches, {.epochs = settings.epochs});
+  model.fit(batches,
+            {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   if (!strategy.is_chief()) return;
@@ -137,6 +139,8 @@ int main(int argc, char** argv) try {
   app.add_option("--replicas", settings.replicas,
                  "Replicas to divide the threads among; under mpirun, in each worker")
       ->check(positive);
+  app.add_option("--save", settings.save, "Where the model goes, at the end or on Ctrl-C")
+      ->type_name("FILE");
   app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);
   CLI11_PARSE(app, argc, argv);
 

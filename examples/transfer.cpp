@@ -1,22 +1,15 @@
 // Fine-tunes a ResNet-50 with ImageNet weights on CIFAR-10, and prints its accuracy on the test
 // set. The first run downloads the weights, 102 MB, from the Hugging Face hub.
 
-#include <candor/candor.h>
 #include <candor/resnet.h>
 
-#include <CLI/CLI.hpp>
-#include <iomanip>
-#include <iostream>
+#include "common.h"
 
 using namespace candor;
 
 namespace {
 
-struct Settings {
-  std::string data;
-  std::int64_t epochs = 5;
-  std::int64_t limit = 50'000;  // All of them.
-};
+using example::Settings;
 
 constexpr int classes = 10;
 constexpr int batch_size = 128;
@@ -45,31 +38,18 @@ void train(const Settings& settings) {
   model.compile({.optimizer = Adam({.learning_rate = CosineDecay(3e-3, steps)}),
                  .loss = "categorical_crossentropy",
                  .metrics = {"accuracy"}});
-  model.fit(batches, {.epochs = settings.epochs});
+  model.fit(batches,
+            {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
 
   const Logs test = model.evaluate(one_hot_examples(data.test, settings).batch(batch_size));
-  std::cout << "test_accuracy=" << std::fixed << std::setprecision(4) << test["accuracy"] << '\n';
+  std::cout << "test_accuracy=" << test["accuracy"] << '\n';
 }
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  Settings settings;
-  CLI::App app("Fine-tunes a pretrained ResNet-50 on CIFAR-10, and prints its test accuracy.");
-  const CLI::Range positive(1, 1'000'000'000, "N");
-  app.option_defaults()->always_capture_default()->take_last();
-  app.add_option("--data", settings.data, "The folder of CIFAR-10's binary files")
-      ->type_name("DIR")
-      ->envname("CANDOR_DATA")
-      ->required();
-  app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
-  app.add_option("--limit", settings.limit, "Train and test on the first N images of each set")
-      ->check(positive);
-  CLI11_PARSE(app, argc, argv);
-
-  train(settings);
-  return 0;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return example::run(
+      argc, argv, "Fine-tunes a pretrained ResNet-50 on CIFAR-10.",
+      {.data = "../shared/data/cifar-10-batches-bin", .epochs = 5, .save = "transfer.safetensors"},
+      train);
 }

@@ -5,12 +5,12 @@ cmake_path(SET default_shared NORMALIZE "${PROJECT_SOURCE_DIR}/../shared")
 
 add_library(candor_test_support OBJECT support/main.cpp support/support.cpp)
 candor_configure(candor_test_support)
-target_include_directories(candor_test_support PUBLIC . ../core/src ../train/src)
+target_include_directories(candor_test_support PUBLIC . ../core/src ../data/src ../train/src)
 target_compile_definitions(candor_test_support PUBLIC CANDOR_DEFAULT_SHARED="${default_shared}")
 # The tests spend their time in the library, and compile several times faster unoptimized.
 target_compile_options(candor_test_support PUBLIC -O0)
 target_precompile_headers(candor_test_support PUBLIC support/support.h)
-target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock OpenMP::OpenMP_CXX)
+target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock fmt::fmt OpenMP::OpenMP_CXX)
 
 function(candor_test_program name)
   add_executable(${name} ${ARGN})
@@ -37,18 +37,24 @@ candor_test_program(candor_tests
   layers/standardization_test.cpp
   optim/optimizer_test.cpp
   optim/oracle_test.cpp
+  data/csv_test.cpp
   data/dataset_test.cpp
+  data/images_test.cpp
+  data/npy_test.cpp
   data/readers_test.cpp
+  data/split_test.cpp
+  train/callbacks_test.cpp
   train/checks_test.cpp
   train/failure_cases_test.cpp
   train/fit_test.cpp
-  train/oracle_test.cpp)
-target_link_libraries(candor_tests PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
-target_sources(candor_tests PRIVATE
+  train/kit_test.cpp
+  train/oracle_test.cpp
+  train/storage_test.cpp
   interop/hub_test.cpp
   interop/mock_server.cpp
   interop/pretrained_test.cpp
   interop/resnet_test.cpp)
+target_link_libraries(candor_tests PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_include_directories(candor_tests PRIVATE ../interop/src)
 target_compile_definitions(candor_tests PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>)
 
@@ -61,7 +67,7 @@ candor_test_program(candor_replica_tests
 
 # Tests run side by side, so waiting threads must not spin.
 foreach(program candor_tests candor_replica_tests)
-  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*"
     PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
 endforeach()
 
