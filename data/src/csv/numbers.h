@@ -13,8 +13,9 @@ namespace candor::detail {
 /// flattened, so that the parser is compiled for just this format.
 [[gnu::flatten]] inline bool read_plain_number(std::string_view text, char decimal, double& value) {
   const fast_float::parse_options options(fast_float::chars_format::general, decimal);
-  const char* last = text.data() + text.size();
-  const auto [end, error] = fast_float::from_chars_advanced(text.data(), last, value, options);
+  const char* first = text.data();
+  const char* last = first + text.size();
+  const auto [end, error] = fast_float::from_chars_advanced(first, last, value, options);
   return error == std::errc() && end == last;
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 bool fits_float32(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
-const CsvOptions& checked(const CsvOptions& options) {
+CsvOptions checked(CsvOptions options) {
   const auto require = [](bool holds, const char* option, const char* expected) {
     if (holds) return;
     fail({.code = "invalid-argument",

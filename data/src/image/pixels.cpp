@@ -64,8 +64,9 @@ Tensor convert_colors(const Tensor& image, ColorMode mode) {
         out[0] = static_cast<std::byte>((299 * in[0] + 587 * in[1] + 114 * in[2] + 500) / 1000);
         continue;
       }
-      for (int colour = 0; colour < 3; ++colour)
+      for (int colour = 0; colour < 3; ++colour) {
         out[colour] = std::byte{in[from == 1 ? 0 : colour]};
+      }
       if (to == 4) out[3] = std::byte{255};
     }
   });
