@@ -23,6 +23,7 @@ candor_component(core SOURCES
   cpu/gather.cpp
   cpu/generate.cpp
   cpu/integer_math.cpp
+  cpu/kernel_gradient.cpp
   cpu/matmul.cpp
   cpu/onednn.cpp
   cpu/pooling.cpp
@@ -80,6 +81,7 @@ function(candor_simd_target name)
   add_library(${target} OBJECT
     src/cpu/simd/array_math.cpp
     src/cpu/simd/channel_loops.cpp
+    src/cpu/simd/kernel_gradient_loops.cpp
     src/cpu/simd/pool_loops.cpp
     src/cpu/simd/table.cpp)
   candor_configure(${target})

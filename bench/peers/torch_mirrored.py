@@ -10,6 +10,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.distributed as dist
@@ -55,7 +56,8 @@ def work(rank: int, size: int, store: str, args: argparse.Namespace) -> None:
     dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=size)
     if args.workload.isdigit():
         terms = torch.zeros(int(args.workload) // 4)
-        name, step, parameters = "gloo", lambda: dist.all_reduce(terms), 0
+        name, parameters = "gloo", 0
+        step: Callable[[], object] = partial(dist.all_reduce, terms)
     else:
         name = f"ddp-{args.mode}"
         step, parameters = training_step(args.workload, args.mode)

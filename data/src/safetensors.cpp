@@ -229,8 +229,8 @@ TensorFile detail::read_tensor_file(const std::string& path) {
 void detail::write_tensor_file(const std::string& path, const TensorFile& file) {
   // The widest first, so that every value is aligned for readers that map the file.
   std::vector<std::pair<std::string, Tensor>> tensors(file.tensors.begin(), file.tensors.end());
-  std::ranges::stable_partition(
-      tensors, [](const auto& entry) { return size_of(entry.second.dtype()) > 1; });
+  std::ranges::partition(tensors,
+                         [](const auto& entry) { return size_of(entry.second.dtype()) > 1; });
 
   Json header{{metadata_key, file.metadata}};
   std::vector<std::string_view> pieces(2);

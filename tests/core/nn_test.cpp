@@ -62,14 +62,15 @@ struct Geometry {
   std::int64_t images;
   Slide rows, columns;
 
-  Geometry(Dice& dice, bool dilate) : images(dice.between(1, 5)), rows{}, columns{} {
+  Geometry(Dice& dice, bool dilate, int larger_by = 0)
+      : images(dice.between(1, 5)), rows{}, columns{} {
     const bool same = dice.flip();
     const int most = dice.flip() ? 2 : 9;
     const bool pointwise = dice.between(0, 3) == 0;
     for (Slide* slide : {&rows, &columns}) {
       *slide = {0, pointwise ? 1 : dice.between(1, 4), dice.between(1, 3),
                 dilate ? dice.between(1, 3) : 1, same};
-      slide->length = dice.between(1, most) + (same ? 0 : slide->span() - 1);
+      slide->length = dice.between(1, most) + larger_by + (same ? 0 : slide->span() - 1);
     }
   }
 
@@ -102,10 +103,12 @@ struct Geometry {
 
 TEST(Convolution, AllThreePassesMatchANaiveLoop) {
   Dice dice(4);
-  for (int trial = 0; trial < 120; ++trial) {
-    const Geometry g(dice, trial % 3 == 0);
-    const std::int64_t in = dice.between(1, trial % 4 == 0 ? 70 : 9);
-    const std::int64_t out = dice.between(1, trial % 4 <= 1 ? 40 : 9);
+  for (int trial = 0; trial < 140; ++trial) {
+    const bool fills_tiles = trial >= 120;  // Of the kernel's gradient on AVX2.
+    const Geometry g(dice, trial % 3 == 0 && !fills_tiles, fills_tiles ? 15 : 0);
+    const std::int64_t in = fills_tiles ? 6 : dice.between(1, trial % 4 == 0 ? 70 : 9);
+    const std::int64_t out =
+        fills_tiles ? 16 * dice.between(1, 2) : dice.between(1, trial % 4 <= 1 ? 40 : 9);
     const Tensor x = dice.tensor(g.input(in));
     const Tensor w = dice.tensor({g.rows.size, g.columns.size, in, out});
     const Tensor dy = dice.tensor(g.output(out));

@@ -9,7 +9,12 @@ shift
 hosts=("candor$$a" "candor$$b")
 subnet=192.0.2 # Reserved for examples; it exists only inside the two namespaces.
 scratch=$(mktemp -d)
-trap 'for host in "${hosts[@]}"; do ip netns delete "$host" 2>/dev/null || true; done; rm -rf "$scratch"' EXIT
+clean_up() {
+  local host
+  for host in "${hosts[@]}"; do ip netns delete "$host" 2>/dev/null || true; done
+  rm -rf "$scratch"
+}
+trap clean_up EXIT
 
 if ! { ip netns add "${hosts[0]}" && ip netns add "${hosts[1]}" &&
   ip link add cable netns "${hosts[0]}" type veth peer name cable netns "${hosts[1]}" &&

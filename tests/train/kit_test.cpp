@@ -21,27 +21,28 @@ auto near_weights(const std::vector<float>& expected) {
   return testing::Pointwise(testing::FloatNear(1e-6), expected);
 }
 
-constexpr const char* sparse = "sparse_categorical_crossentropy";
+constexpr const char* sparse_loss = "sparse_categorical_crossentropy";
 
 TEST(ClassWeight, IsTheSampleWeightOfEachExamplesClass) {
   const Batch data{Dice(1).tensor({4, 2}), Tensor({0, 2, 1, 2}, {4})};
-  const auto expected = weights_after(
-      {SGD(), sparse}, data, {.verbose = 0, .sample_weight = Tensor({0.5, 6.0, 1.0, 3.0}, {4})});
+  const auto expected =
+      weights_after({SGD(), sparse_loss}, data,
+                    {.verbose = 0, .sample_weight = Tensor({0.5, 6.0, 1.0, 3.0}, {4})});
   const FitOptions weighted{
       .verbose = 0, .class_weight = {{0, 0.5}, {2, 3}}, .sample_weight = Tensor({1, 2, 1, 1}, {4})};
-  EXPECT_THAT(weights_after({SGD(), sparse}, data, weighted), near_weights(expected));
+  EXPECT_THAT(weights_after({SGD(), sparse_loss}, data, weighted), near_weights(expected));
   EXPECT_THAT(
       weights_after({SGD(), "categorical_crossentropy"}, {data.x, one_hot(data.y, 3)}, weighted),
       near_weights(expected));
   expect_error("invalid-argument", {"from 0 to 2"},
-               [&] { weights_after({SGD(), sparse}, data, {.class_weight = {{3, 1}}}); });
+               [&] { weights_after({SGD(), sparse_loss}, data, {.class_weight = {{3, 1}}}); });
 }
 
 TEST(IgnoreClass, TrainsAndScoresAsIfThoseRowsWereNotThere) {
   const Batch data{Dice(1).tensor({5, 2}), Tensor({0, 2, 1, -1, -1}, {5})};
   const Batch kept{slice(data.x, {{0, 3}}), slice(data.y, {{0, 3}})};
   const SparseCategoricalCrossentropy ignoring({.ignore_class = -1});
-  const auto expected = weights_after({SGD(), sparse}, kept, {.verbose = 0});
+  const auto expected = weights_after({SGD(), sparse_loss}, kept, {.verbose = 0});
   EXPECT_THAT(weights_after({SGD(), ignoring}, data, {.verbose = 0}), near_weights(expected));
   EXPECT_THAT(
       weights_after({SGD(), ignoring}, data, {.verbose = 0}, MirroredStrategy(cpu_devices(3))),
@@ -55,11 +56,11 @@ TEST(IgnoreClass, TrainsAndScoresAsIfThoseRowsWereNotThere) {
 
 TEST(GradientAccumulation, EqualsALargerBatch) {
   const Batch data{Dice(1).tensor({24, 2}), Dice(2).labels({24}, 3)};
-  const auto expected = weights_after({Adam({.clipnorm = 0.05}), sparse}, data,
+  const auto expected = weights_after({Adam({.clipnorm = 0.05}), sparse_loss}, data,
                                       {.batch_size = 12, .verbose = 0, .shuffle = false});
   for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(cpu_devices(2)))}) {
     const Adam optimizer({.clipnorm = 0.05, .gradient_accumulation_steps = 3});
-    EXPECT_THAT(weights_after({optimizer, sparse}, data,
+    EXPECT_THAT(weights_after({optimizer, sparse_loss}, data,
                               {.batch_size = 4, .verbose = 0, .shuffle = false}, strategy),
                 near_weights(expected));
     EXPECT_EQ(optimizer.iterations(), 2);

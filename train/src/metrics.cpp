@@ -76,10 +76,12 @@ MetricSpec root_mean_square() {
   return spec;
 }
 
-/// Leaves the examples that have this label out of a metric's mean.
-MetricSpec ignoring(MetricSpec spec, std::optional<int> label) {
-  if (!label || spec.targets != Targets::class_numbers || spec.statistics) return spec;
-  spec.statistics = [label = *label, score = spec.function](
+/// Leaves the examples that the loss ignores out of a metric's mean.
+MetricSpec ignoring(MetricSpec spec, const LossSpec* loss) {
+  if (loss == nullptr || !loss->ignore_class || spec.targets != Targets::class_numbers ||
+      spec.statistics)
+    return spec;
+  spec.statistics = [label = *loss->ignore_class, score = spec.function](
                         const Tensor& labels, const Tensor& y_pred, const Tensor& sample_weight) {
     return as_statistics(
         total_and_weight(score(labels, y_pred), weighted(to_float(labels != label), sample_weight)),
@@ -95,7 +97,7 @@ MetricSpec from_loss(const Loss& loss) {
                    .function = spec.function,
                    .config = {{"class", "Loss"}, {"loss", spec.config}},
                    .better = Mode::min},
-                  spec.ignore_class);
+                  &spec);
 }
 
 template <class Kind>
@@ -135,9 +137,8 @@ MetricSpec metric_named(const char* name, Location where) {
 
 MetricSpec detail::resolve(const MetricSpec& metric, const Shape& targets, const Shape& predictions,
                            const LossSpec* loss) {
-  const std::optional<int> ignored = loss != nullptr ? loss->ignore_class : std::nullopt;
   if (metric.function || metric.statistics)
-    return metric.is_accuracy ? ignoring(metric, ignored) : metric;
+    return metric.is_accuracy ? ignoring(metric, loss) : metric;
   const bool binary_loss = loss != nullptr && loss->targets == Targets::binary;
   MetricSpec resolved = categorical_accuracy();
   if (binary_loss || predictions.rank() < 2 || predictions[-1] == 1) {
@@ -146,7 +147,7 @@ MetricSpec detail::resolve(const MetricSpec& metric, const Shape& targets, const
     resolved = sparse_accuracy();
   }
   resolved.name = metric.name;
-  return ignoring(resolved, ignored);
+  return ignoring(resolved, loss);
 }
 
 Tensor detail::scores_of(const MetricSpec& metric, const Tensor& y_true, const Tensor& y_pred,

@@ -27,6 +27,10 @@ Kernel make_convolution(const Instruction& instruction) {
   const auto& window = instruction.get<Window>();
   if (window.size == 1 && window.strides == 1 && window.groups == 1)
     return make_pointwise(instruction);
+  if (instruction.op == Op::conv_kernel_grad) {
+    if (std::optional<Kernel> direct = make_direct_kernel_gradient(instruction))
+      return std::move(*direct);
+  }
   Kernel kernel = make_onednn_convolution(instruction);
   if (!instruction.fused.relu) return kernel;
   // Not oneDNN's ReLU post-op, which turns NaN into 0 and would hide a broken input or weight.

@@ -71,6 +71,17 @@ struct PoolGeometry {
   bool average;
 };
 
+/// Some rows of pixels. Each has `taps` values of x, a multiple of 6, and `filters` of dy, a
+/// multiple of 16. The steps are x's; dy is dense.
+struct OuterProducts {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t row_step;
+  std::int64_t column_step;
+  std::int64_t taps;
+  std::int64_t filters;
+};
+
 struct Loops {
   const char* instruction_set;
 
@@ -91,6 +102,10 @@ struct Loops {
   /// For one image. With `winners`, only the place of its largest value in each window counts.
   void (*pool)(const PoolGeometry&, const float* large, const float* winners, float* small);
   void (*unpool)(const PoolGeometry&, const float* small, const float* winners, float* large);
+
+  /// Adds each pixel's x times its dy to the (taps, filters) gradient.
+  void (*add_outer_products)(const OuterProducts&, const float* x, const float* dy,
+                             float* gradient);
 };
 
 /// The widest that this CPU can run, or that CANDOR_ISA allows.

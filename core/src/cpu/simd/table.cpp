@@ -16,6 +16,7 @@ const Loops table{
     .input_gradient = input_gradient,
     .pool = pool,
     .unpool = unpool,
+    .add_outer_products = add_outer_products,
 };
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

@@ -20,6 +20,9 @@ void input_gradient(Rows rows, const InputGradientArgs& args);
 void pool(const PoolGeometry& geometry, const float* large, const float* winners, float* small);
 void unpool(const PoolGeometry& geometry, const float* small, const float* winners, float* large);
 
+void add_outer_products(const OuterProducts& block, const float* x, const float* dy,
+                        float* gradient);
+
 /// Unlike max(x, 0), this lets NaN through, so that the step's check can see it.
 inline float rectify(float x) { return x < 0 ? 0 : x; }
 
