@@ -14,8 +14,9 @@ int main(int argc, char** argv) try {
   benchmark::AddCustomContext("candor", describe_device());
   benchmark::AddCustomContext("candor_replicas", replicas.describe());
 
-  bench::register_train_steps(replicas);
+  // First, as workers add up the BatchNorm statistics of any model in the scope after each step.
   bench::register_all_reduce(replicas);
+  bench::register_train_steps(replicas);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return 0;

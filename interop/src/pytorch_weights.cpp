@@ -1,7 +1,5 @@
 #include "pytorch_weights.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -11,6 +9,7 @@
 
 #include "candor/ops/array.h"
 #include "diagnostics/report.h"
+#include "storage/mismatches.h"
 
 namespace candor::detail {
 namespace {
@@ -43,16 +42,6 @@ Tensor in_keras_layout(const Tensor& tensor) {
   return tensor.rank() == 2 ? transpose(tensor) : tensor;
 }
 
-/// The wrong network has hundreds of mismatches, and the first few tell the story.
-void list_mismatches(std::string_view kind, std::span<const std::string> entries,
-                     std::vector<std::string>& facts) {
-  if (entries.empty()) return;
-  const std::span shown = entries.first(std::min<std::size_t>(entries.size(), 6));
-  const std::size_t others = entries.size() - shown.size();
-  facts.push_back(fmt::format("{}: {}{}", kind, fmt::join(shown, ", "),
-                              others > 0 ? fmt::format(", and {} more", others) : ""));
-}
-
 }  // namespace
 
 void set_pytorch_weights(const Model& model, const Record<Tensor>& tensors,
@@ -80,10 +69,7 @@ void set_pytorch_weights(const Model& model, const Record<Tensor>& tensors,
            name.starts_with(options.left_out + ".");
   });
 
-  std::vector<std::string> facts;
-  list_mismatches("missing", missing, facts);
-  list_mismatches("extra", extra, facts);
-  list_mismatches("misshapen", misshapen, facts);
+  std::vector<std::string> facts = Mismatches{missing, extra, misshapen}.facts();
   if (!facts.empty()) {
     fail({.code = "weight-mismatch",
           .message = fmt::format("the weights in '{}' do not fit the model", options.source),

@@ -28,9 +28,13 @@ class Describer {
   const std::vector<std::string>& obstacles() const { return obstacles_; }
 
  private:
+  void note_module(const Layer& layer);
+
   std::vector<Config> layers_;
   std::map<const LayerState*, std::size_t> places_;
   std::vector<Variable> variables_;
+  std::map<std::string, const std::type_info*> modules_;
+  std::vector<const LayerState*> inside_modules_;  ///< Made by the user's constructors.
   std::vector<std::string> obstacles_;
 };
 

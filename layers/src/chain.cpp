@@ -20,6 +20,7 @@ void Chain::start(const Tensor& input) {
   }
   end_ = input;
   input_dtype_ = input.dtype();
+  state().first_inputs = {{input.shape(), input.dtype()}};
   state().input_shapes = state().output_shapes = {input.shape()};
 }
 

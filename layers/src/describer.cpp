@@ -13,11 +13,23 @@ std::size_t Describer::add(const Layer& layer) {
   if (holds_function(state.config))
     obstacle(describe(*state.origin) + " holds a function of yours");
   const bool is_users = !state.built_in && !holds_function(state.config);
+  if (is_users) note_module(layer);
   Config entry{{is_users ? "module" : "class", state.kind},
                {"name", state.origin->name},
                {"config", container != nullptr ? container->describe(*this) : state.config}};
   layers_.push_back(std::move(entry));
   return places_[&state] = layers_.size() - 1;
+}
+
+void Describer::note_module(const Layer& layer) {
+  LayerState& state = LayerAccess::state(layer);
+  const ModuleBase& module = LayerAccess::module(layer);
+  if (*modules_.try_emplace(state.kind, &typeid(module)).first->second != typeid(module)) {
+    obstacle(fmt::format("two classes of module are both named {}", state.kind));
+  }
+  state.for_each_layer([&](const LayerState& inner) {
+    if (&inner != &state) inside_modules_.push_back(&inner);
+  });
 }
 
 std::size_t Describer::add(const Variable& variable) {
@@ -29,6 +41,10 @@ std::size_t Describer::add(const Variable& variable) {
 }
 
 Config Describer::architecture() {
+  for (const LayerState* inner : inside_modules_) {
+    if (places_.try_emplace(inner).second) continue;
+    obstacle(describe(*inner->origin) + " is used both inside a module of yours and outside it");
+  }
   std::vector<Config> variables;
   variables.reserve(variables_.size());
   for (const Variable& variable : variables_) {

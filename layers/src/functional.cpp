@@ -106,6 +106,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container {
       slots[node_of(input).get()] = slot_count_++;
       input_dtypes_.push_back(input.dtype());
       state().input_shapes.push_back(input.shape());
+      state().first_inputs.emplace_back(input.shape(), input.dtype());
     }
     for (const NodePtr& node : nodes_between(inputs, outputs)) capture(node, slots);
     for (const Operation& operation : operations_) {

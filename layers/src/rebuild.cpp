@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <mutex>
+#include <typeindex>
 #include <utility>
 
 #include "architecture.h"
@@ -18,7 +19,7 @@ namespace {
 
 struct Registry {
   std::mutex mutex;
-  std::map<std::string, ModuleMaker> makers;
+  std::map<std::string, std::pair<std::type_index, ModuleMaker>> makers;
 };
 
 Registry& registry() {
@@ -36,7 +37,7 @@ Layer make_registered(const std::string& name, const Config& config) {
              "the model has a module of the class {}, which this program has not registered", name),
          .fix = fmt::format("call register_module<{}>() before load_model", name)});
   }
-  const ModuleMaker make = found->second;
+  const ModuleMaker make = found->second.second;
   lock.unlock();
   return make(config);
 }
@@ -61,9 +62,14 @@ class Rebuilder {
     for (const Config& entry : architecture["layers"].items()) {
       size_ = {};
       const Layer layer = make(entry);
-      LayerAccess::state(layer).origin->name = entry["name"].text();
       LayerAccess::state(layer).origin->made_at = current_site.where;
+      LayerAccess::state(layer).origin->name = entry["name"].text();
       made_.push_back({layer, size_});
+    }
+    // Last, as a model renumbers layers of one name, which those taken from other models can have.
+    for (std::size_t i = 0; i < made_.size(); ++i) {
+      LayerAccess::state(made_[i].layer).origin->name =
+          architecture["layers"].item(i)["name"].text();
     }
     if (made_.empty()) reject_config("the model has no layers");
   }
@@ -144,10 +150,17 @@ class Rebuilder {
 
 }  // namespace
 
-void register_module(const std::type_info& type, const std::string& name, ModuleMaker make) {
+void register_module(const std::type_info& type, const std::string& name, const ModuleMaker& make,
+                     Location where) {
+  const OpScope scope("register_module", where);
   const std::scoped_lock lock(registry().mutex);
-  if (!name.empty()) registry().makers[name] = make;
-  registry().makers[class_name_of(type)] = std::move(make);
+  for (const std::string& key : {class_name_of(type), name}) {
+    if (key.empty() || registry().makers.try_emplace(key, type, make).first->second.first == type)
+      continue;
+    fail({.code = "duplicate-name",
+          .message = fmt::format("two classes would both be known to files as {}", key),
+          .fix = "derive a class with a name of its own from each"});
+  }
 }
 
 Layer rebuild(const Config& architecture) { return Rebuilder(architecture).root(); }

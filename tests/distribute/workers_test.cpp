@@ -113,6 +113,34 @@ TEST_F(Workers, AnyOneCanReadMetricsAndStatisticsAlone) {
   EXPECT_EQ(error.result(), 5.5);
 }
 
+struct StopsTheLast : Callback {
+  void on_batch_end(Training& run, const Logs&) override {
+    if (armed && run.epoch() == 1) run.interrupt();
+  }
+  bool armed = false;
+};
+
+// Each has a folder of its own, as if on a host of its own.
+TEST_F(Workers, OneInterruptsAllAndAllResumeFromTheChiefsBackup) {
+  const TemporaryFolder folder;
+  const auto train = [&](bool interrupted) {
+    set_seed(6);
+    const Model model = compiled([] {
+      return Sequential{Input({6, 6, 3}), BatchNorm(), Flatten(), Dropout(0.5),
+                        Dense(3, {.activation = "softmax"})};
+    });
+    StopsTheLast stopper;
+    stopper.armed = interrupted && is_last();
+    model.fit(data.x, data.y,
+              {.epochs = 3, .verbose = 0, .callbacks = {stopper, BackupAndRestore(folder.path())}});
+    return std::pair(flat_weights(model), model.optimizer().iterations());
+  };
+  const auto unbroken = train(false);
+  EXPECT_EQ(train(true).second, 4);
+  EXPECT_EQ(std::filesystem::exists(folder.path() / "backup.safetensors"), strategy.is_chief());
+  EXPECT_EQ(train(false), unbroken);
+}
+
 TEST_F(Workers, OnlyTheChiefPrints) {
   const Model model = compiled();
   const std::string printed = output_of([&] {

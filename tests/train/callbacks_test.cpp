@@ -138,7 +138,7 @@ TEST_F(Callbacks, MistakesAreFoundTogetherBeforeTheFirstUpdate) {
                              })}});
   std::string report;
   for (const Diagnostic& error : errors_of([&] {
-         fit(1, {EarlyStopping(), EarlyStopping({.monitor = "mea"}),
+         fit(1, {EarlyStopping(), EarlyStopping({.monitor = "maes"}),
                  EarlyStopping({.monitor = "mine"}), ModelCheckpoint(file + "/model"),
                  ModelCheckpoint("{epoc}"), ReduceLROnPlateau({.monitor = "loss"})});
        })) {
@@ -236,6 +236,28 @@ TEST_F(Callbacks, AnotherRunsBackupIsRefused) {
                             .verbose = 0,
                             .callbacks = {Callback(), BackupAndRestore(path("backup"))}});
                });
+}
+
+struct AtEpochEnd : Callback {
+  explicit AtEpochEnd(std::function<void(Training&)> what) : action(std::move(what)) {}
+  void on_epoch_end(Training& run, Logs&) override { action(run); }
+  std::function<void(Training&)> action;
+};
+
+TEST_F(Callbacks, AResumedRunHasWhatWasFrozenFrozen) {
+  const Variable bias = model.variables()[1];
+  fit(3, {AtEpochEnd([&](Training&) { bias.set_trainable(false); }), InterruptAfter(7),
+          BackupAndRestore(path("backup"))});
+  const float frozen = bias.value().item();
+  bias.set_trainable(true);
+  fit(3, {Callback(), Callback(), BackupAndRestore(path("backup"))});
+  EXPECT_EQ(bias.value().item(), frozen);
+}
+
+TEST_F(Callbacks, CannotCompileTheModel) {
+  expect_error("compiled-in-fit", {"initial_epoch"}, [&] {
+    fit(2, {AtEpochEnd([](Training& run) { run.model().compile({.loss = "mae"}); })});
+  });
 }
 
 /// Tells the parent process, through a pipe on its standard input, that a step is done.

@@ -145,6 +145,30 @@ TEST_F(Storage, AModuleComesBackOnceItIsRegistered) {
                [&] { load_model(path()); });
 }
 
+TEST_F(Storage, LayersFromOtherModelsMayShareAName) {
+  const Sequential first{Dense(2)};
+  const Sequential second{Dense(2), LayerNorm()};
+  const Sequential homes{Sequential{first}, Sequential{second}};
+  round_trip(Sequential{Input({2}), first, second}, dice.tensor({3, 2})).load_weights(path());
+}
+
+template <int factor>
+struct Times : Module {
+  Tensor call(const Tensor& x, const Context&) override { return x * factor; }
+};
+
+TEST_F(Storage, ModulesThatAFileCouldNotTellApartOrWouldSplitAreNamed) {
+  register_module<Times<2>>();
+  expect_error("duplicate-name", {"Times"}, [] { register_module<Times<3>>(); });
+  Leaky leaky({{"slope", 0.1}});
+  const Dense inner = leaky.dense;
+  const Sequential model{Input({3}), Times<2>(), Times<3>(), std::move(leaky), inner};
+  const std::vector<Diagnostic> warnings = warnings_of([&] { model.save(path()); });
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_THAT(warnings[0].facts, ElementsAre(HasSubstr("both named Times"),
+                                             HasSubstr("inside a module of yours and outside")));
+}
+
 TEST_F(Storage, WhatAFileCannotHoldIsNamedWhenItIsSavedAndTheWeightsAreKept) {
   const auto make = [] {
     return Sequential{Input({2}), Dense(2), Lambda([](const Tensor& x) { return x * 2; })};

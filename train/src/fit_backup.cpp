@@ -1,8 +1,10 @@
+#include "candor/ops/array.h"
 #include "checks/replicas.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
 #include "fit_loop.h"
 #include "layer_state.h"
+#include "tensor_data.h"
 #include "variable_state.h"
 
 // The state of a call of fit, in a file and back.
@@ -25,13 +27,42 @@ std::string callback_tensor(std::size_t callback, std::size_t index) {
   return fmt::format("callbacks/{}/{}", callback, index);
 }
 
-/// What has to be the same for a backup to be this run's.
-std::string outline(std::optional<std::int64_t> steps, const Dataset& batches,
-                    std::size_t callbacks, std::size_t streams) {
-  return fmt::format("{} an epoch, a batch size of {}, {} and {}",
-                     steps ? count_of(*steps, "step") : "all the data",
-                     batch_size_of(batches).value_or(0), count_of(callbacks, "callback"),
-                     count_of(streams, "random stream"));
+std::vector<Variable> with_unequal_copies(const Model& model) {
+  std::vector<Variable> variables = model.variables();
+  std::erase_if(variables,
+                [](const Variable& variable) { return !state_of(variable).combines_on_read(); });
+  return variables;
+}
+
+/// The weights hold only what each replica's BatchNorm statistics come to together.
+void store_copies(ModelFile& file, const Model& model) {
+  const std::vector<Variable> variables = with_unequal_copies(model);
+  if (variables.empty()) return;
+  std::vector<Tensors> own(model.strategy().devices().size());
+  for (const Variable& variable : variables) {
+    for (std::size_t i = 0; i < own.size(); ++i)
+      own[i].push_back(expand_dims(tensor_of(state_of(variable).copies.at(i).committed), 0));
+  }
+  const Tensors all = materialize(model.strategy().gather(PerReplica<Tensors>(std::move(own))));
+  for (std::size_t i = 0; i < all.count(); ++i)
+    file.tensors.entry(fmt::format("replicas/{}", i)) = all[i];
+}
+
+/// With another number of replicas, each keeps the combined value.
+void restore_copies(const ModelFile& file, const Model& model) {
+  const std::vector<Variable> variables = with_unequal_copies(model);
+  for (std::size_t i = 0;
+       i < variables.size() && file.tensors.contains(fmt::format("replicas/{}", i)); ++i) {
+    const Tensor& all = file.tensors[fmt::format("replicas/{}", i)];
+    VariableState& state = state_of(variables[i]);
+    if (all.shape() != state.shape.inserted(0, state.mirror->size().replicas) ||
+        all.dtype() != state.dtype)
+      return;
+    int id = state.mirror->size().first_id;
+    for (VariableState::Copy& copy : state.copies)
+      state.hold(copy, node_of(materialize(gather(all, Tensor(id++))))->value);
+    state.unshared = false;
+  }
 }
 
 }  // namespace
@@ -50,12 +81,19 @@ std::vector<SeedSequence*> FitLoop::random_streams() const {
   return streams;
 }
 
+std::string FitLoop::outline() const {
+  return fmt::format("{} an epoch from epoch {}, a batch size of {}, {} at the start, {} and {}",
+                     steps_ ? count_of(*steps_, "step") : "all the data", options_.initial_epoch,
+                     batch_size_of(data_.training.batches).value_or(0),
+                     count_of(trainable_at_start_, "trainable weight"),
+                     count_of(callbacks_.size(), "callback"),
+                     count_of(random_streams().size(), "random stream"));
+}
+
 ModelFile FitLoop::back_up() {
-  // The file has one value for each, so a run that goes on must have no more than one that resumes.
-  for (const Variable& variable : model_.variables()) {
-    if (state_of(variable).combines_on_read()) variable.assign(variable.value());
-  }
   ModelFile file = snapshot(model_, true);
+  store_copies(file, model_);
+  add_freezing(file, model_);
   std::vector<Config> streams;
   for (SeedSequence* stream : random_streams())
     streams.push_back(position_config(stream->position()));
@@ -71,20 +109,18 @@ ModelFile FitLoop::back_up() {
       file.tensors.entry(callback_tensor(callbacks.size(), i)) = state.tensors[i];
     callbacks.push_back({{"values", state.values}, {"tensors", state.tensors.size()}});
   }
-  file.settings.add(
-      "training",
-      {{"outline", outline(steps_, data_.training.batches, callbacks.size(), streams.size())},
-       {"epoch", epoch_},
-       {"step", step_},
-       {"epoch_has_begun", epoch_has_begun_},
-       {"stopped", stopped_},
-       {"scores", scores_.state()},
-       {"history", Config::list(history)},
-       {"pass_seeds", Config::list(seeds)},
-       {"batches_used", batches_used_},
-       {"stream", position_config(stream_position())},
-       {"streams", Config::list(streams)},
-       {"callbacks", Config::list(callbacks)}});
+  file.settings.add("training", {{"outline", outline()},
+                                 {"epoch", epoch_},
+                                 {"step", step_},
+                                 {"epoch_has_begun", epoch_has_begun_},
+                                 {"stopped", stopped_},
+                                 {"scores", scores_.state()},
+                                 {"history", Config::list(history)},
+                                 {"pass_seeds", Config::list(seeds)},
+                                 {"batches_used", batches_used_},
+                                 {"stream", position_config(stream_position())},
+                                 {"streams", Config::list(streams)},
+                                 {"callbacks", Config::list(callbacks)}});
   return file;
 }
 
@@ -92,8 +128,7 @@ void FitLoop::resume(const ModelFile& backup) {
   const Config& saved = backup.settings["training"];
   const std::function<void()> restore_model = prepare_restore(model_, backup, true);
   const std::vector<SeedSequence*> streams = random_streams();
-  const std::string own =
-      outline(steps_, data_.training.batches, callbacks_.size(), streams.size());
+  const std::string own = outline();
   if (!saved.defined() || saved["outline"].text() != own) {
     fail({.code = "backup-mismatch",
           .message = "the backup is of another run",
@@ -129,6 +164,8 @@ void FitLoop::resume(const ModelFile& backup) {
     streams[i]->seek(position_from(saved["streams"].item(i)));
   set_stream_position(position_from(saved["stream"]).value_or(RandomKey{}));
   restore_model();
+  restore_copies(backup, model_);
+  restore_freezing(model_, backup);
 }
 
 }  // namespace candor::detail

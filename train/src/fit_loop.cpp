@@ -65,6 +65,13 @@ void FitLoop::notify(Hook hook) {
   call(std::span(callbacks_).first(callbacks_.size() - backups_.size()));
   std::tie(stopped_, interrupted_) =
       StrategyAccess::on_any_worker(strategy_, {stopped_, interrupted_});
+  if (ModelAccess::compiled(model_) != models_compiled_) {
+    fail({.code = "compiled-in-fit",
+          .message = "a callback has compiled the model, but this call of fit would go on with "
+                     "what it was compiled with before",
+          .fix = "freezing and set_learning_rate take effect at once; for another optimizer or "
+                 "loss, stop, compile, and call fit again with initial_epoch"});
+  }
   call(std::span(callbacks_).last(backups_.size()));
 }
 
@@ -109,6 +116,9 @@ void FitLoop::prepare() {
     } catch (const Error& error) {
       findings.insert(findings.end(), error.diagnostics().begin(), error.diagnostics().end());
     }
+    users_callback_is_ahead_ = users_callback_is_ahead_ ||
+                               !is_one_of<EarlyStopping, ModelCheckpoint, LearningRateScheduler,
+                                          ReduceLROnPlateau, CSVLogger>(*callback);
   }
   report(std::move(findings));
   if (const auto size = batch_size_of(data_.training.batches))
@@ -154,7 +164,9 @@ void FitLoop::check_step_count(Findings& findings) const {
 }
 
 std::optional<Logs> FitLoop::expected_logs() const {
-  if (!trainer_ || !trainer_->keys() || (validator_ && !validator_->keys())) return std::nullopt;
+  if (users_callback_is_ahead_ || !trainer_ || !trainer_->keys() ||
+      (validator_ && !validator_->keys()))
+    return std::nullopt;
   Logs logs;
   for (const std::string& key : trainer_->keys().value_or(std::vector<std::string>())) {
     logs.entry(key);
@@ -167,13 +179,8 @@ std::optional<Logs> FitLoop::expected_logs() const {
 }
 
 void FitLoop::require_log(const std::string& key, const char* reader) const {
-  // A callback of the user's may add to the logs, but only for those that come after it.
-  const auto is_built_in = [](const Callback* callback) {
-    return is_one_of<EarlyStopping, ModelCheckpoint, LearningRateScheduler, ReduceLROnPlateau,
-                     CSVLogger, BackupAndRestore>(*callback);
-  };
   const std::optional<Logs> logs = expected_logs();
-  if (!logs || logs->contains(key) || !std::ranges::all_of(callbacks_, is_built_in)) return;
+  if (!logs || logs->contains(key)) return;
   try {
     static_cast<void>((*logs)[key]);
   } catch (const Error& error) {

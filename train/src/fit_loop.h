@@ -52,11 +52,15 @@ class FitLoop {
   template <class Hook>
   void notify(Hook hook);
 
+  /// What has to be the same for a backup to be this run's.
+  std::string outline() const;
   /// The streams of the data and of the layers, in a fixed order.
   std::vector<SeedSequence*> random_streams() const;
 
   const Model& model_;
   const Compiled compiled_;
+  const Compiled* const models_compiled_ = ModelAccess::compiled(model_);
+  const std::size_t trainable_at_start_ = model_.trainable_variables().size();
   const FitOptions& options_;
   const FitData data_;
   const Strategy strategy_ = model_.strategy();
@@ -67,6 +71,7 @@ class FitLoop {
   Training handle_{*this};
   std::optional<Stepper> trainer_;
   std::optional<Stepper> validator_;
+  bool users_callback_is_ahead_ = false;  ///< Of the one being checked, so it may add to its logs.
 
   std::int64_t epoch_;
   std::int64_t step_ = 0;

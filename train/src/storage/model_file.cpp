@@ -27,15 +27,6 @@ std::vector<LayerState*> all_layers_of(const Model& model) {
   return layers;
 }
 
-void restore_freezing(const Model& model, const Config& settings) {
-  const std::vector<LayerState*> layers = all_layers_of(model);
-  for (const Config& place : settings["frozen_layers"].items())
-    layers[index_from(place, layers.size())]->trainable = false;
-  const std::vector<Variable> weights = model.variables();
-  for (std::size_t i = 0; i < weights.size(); ++i)
-    weights[i].set_trainable(settings["trainable"].item(i).flag());
-}
-
 void require_architecture(const Config& settings) {
   const bool has_one = settings["architecture"].defined();
   if (has_one && settings["obstacles"].items().empty()) return;
@@ -64,10 +55,7 @@ ModelFile detail::snapshot(const Model& model, bool optimizers) {
   return file;
 }
 
-void detail::add_architecture(ModelFile& file, const Model& model) {
-  Describer describer;
-  describer.add(model);
-  file.settings.add("architecture", describer.architecture());
+void detail::add_freezing(ModelFile& file, const Model& model) {
   std::vector<std::size_t> frozen;
   const std::vector<LayerState*> layers = all_layers_of(model);
   for (std::size_t i = 0; i < layers.size(); ++i) {
@@ -75,9 +63,28 @@ void detail::add_architecture(ModelFile& file, const Model& model) {
   }
   std::vector<Config> trainable;
   for (const Variable& weight : model.variables()) trainable.emplace_back(weight.trainable());
-  file.settings.add("obstacles", Config::list(describer.obstacles()))
-      .add("frozen_layers", Config::list(frozen))
+  file.settings.add("frozen_layers", Config::list(frozen))
       .add("trainable", Config::list(trainable));
+}
+
+void detail::restore_freezing(const Model& model, const ModelFile& file) {
+  const std::vector<LayerState*> layers = all_layers_of(model);
+  for (LayerState* layer : layers) layer->trainable = true;
+  for (const Config& place : file.settings["frozen_layers"].items()) {
+    layers[index_from(place, layers.size())]->trainable = false;
+  }
+  const std::vector<Variable> weights = model.variables();
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    weights[i].set_trainable(file.settings["trainable"].item(i).flag());
+  }
+}
+
+void detail::add_architecture(ModelFile& file, const Model& model) {
+  Describer describer;
+  describer.add(model);
+  file.settings.add("architecture", describer.architecture());
+  file.settings.add("obstacles", Config::list(describer.obstacles()));
+  add_freezing(file, model);
   if (describer.obstacles().empty()) return;
   warn({.code = "not-loadable",
         .message = "load_weights will be able to read this model's file, but load_model will not",
@@ -114,16 +121,13 @@ Model detail::model_from(const ModelFile& file, bool compile) {
   const RandomScope apart(0);  // Loading leaves the program's random stream where it was.
   const WeightBudget budget(stored_values(file), WeightBudget::Start::zeros);
   const Model model(rebuild(file.settings["architecture"]));
-  if (LayerAccess::state(model).input_shapes.empty()) build_for(model, file.settings["inputs"]);
+  if (!model.built()) build_for(model, file.settings["inputs"]);
 
   const Config& compiled = file.settings["compile"];
   const bool compiles = compile && compiled.defined() && !holds_function(compiled);
   if (compiles) model.compile(compile_from(compiled));
-  const std::vector<NamedWeight> weights = in_stored_order(model, file);
-  const std::function<void()> set_weights = prepare_weights(weights, file);
-  if (compiles) prepare_optimizers(model, weights, file)();
-  set_weights();
-  restore_freezing(model, file.settings);
+  prepare_restore(model, file, compiles)();
+  restore_freezing(model, file);
   if (compile && compiled.defined() && !compiles) {
     warn({.code = "not-loadable",
           .message = "the model was compiled with a loss, metric, schedule or step of your own, so "

@@ -21,6 +21,10 @@ ModelFile snapshot(const Model& model, bool optimizers);
 /// Adds what load_model needs. Warns of anything that it will not be able to make.
 void add_architecture(ModelFile& file, const Model& model);
 
+/// Which layers and weights are trainable.
+void add_freezing(ModelFile& file, const Model& model);
+void restore_freezing(const Model& model, const ModelFile& file);
+
 void write_model_file(const std::string& path, const ModelFile& file);
 ModelFile parse_model_file(std::string_view bytes, const std::string& path);
 

@@ -11,6 +11,7 @@
 #include "diagnostics/report.h"
 #include "layer_state.h"
 #include "optimizer_state.h"
+#include "storage/mismatches.h"
 #include "storage/stored_compile.h"
 #include "variable_state.h"
 
@@ -51,17 +52,7 @@ class Misfits {
     for (const auto& [name, tensor] : file_.tensors) {
       if (name.starts_with(folder) && !claimed_.contains(name)) extra.push_back(name);
     }
-    std::vector<std::string> facts;
-    const auto list = [&](std::string_view heading, std::span<const std::string> names) {
-      constexpr std::size_t most = 12;
-      if (names.empty()) return;
-      facts.push_back(fmt::format(
-          "{}: {}{}", heading, fmt::join(names.first(std::min(most, names.size())), "; "),
-          names.size() > most ? fmt::format("; and {} more", names.size() - most) : ""));
-    };
-    list("missing from the file", missing_);
-    list("only in the file", extra);
-    list("misshapen in the file", misshapen_);
+    std::vector<std::string> facts = Mismatches{missing_, extra, misshapen_}.facts();
     if (facts.empty()) return;
     fail({.code = "weight-mismatch",
           .message = fmt::format("the file does not fit the model, which is unchanged: {} missing, "
@@ -147,17 +138,6 @@ std::vector<NamedWeight> named_weights(const Model& model) {
     for (const auto& child : std::views::reverse(layer->children))
       waiting.emplace_back(folder + child->origin->name + "/", child.get());
   }
-  return weights;
-}
-
-std::vector<NamedWeight> in_stored_order(const Model& model, const ModelFile& file) {
-  std::vector<NamedWeight> weights = named_weights(model);
-  const std::vector<std::string> keys = texts_from(file.settings["weights"]);
-  // Layers that came from other models may share a name, and are then told apart by their order.
-  const bool has_twins = std::ranges::any_of(
-      keys, [](const std::string& key) { return key.find('#') != std::string::npos; });
-  for (std::size_t i = 0; has_twins && keys.size() == weights.size() && i < keys.size(); ++i)
-    weights[i].key = keys[i];
   return weights;
 }
 

@@ -17,8 +17,6 @@ struct NamedWeight {
 
 /// In the order of variables().
 std::vector<NamedWeight> named_weights(const Model& model);
-/// For a model that was made from `file`: its weights, under the keys that the file lists.
-std::vector<NamedWeight> in_stored_order(const Model& model, const ModelFile& file);
 
 /// How many values the file's weights have.
 std::int64_t stored_values(const ModelFile& file);
