@@ -92,8 +92,9 @@ void time_steps(benchmark::State& state, const Workload& workload, const Trainer
   const auto before = trainer.sample_weights();
   for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(trainer.step());
   const auto after = trainer.sample_weights();
-  if (before[0] == after[0] || before[1] == after[1])
+  if (before[0] == after[0] || before[1] == after[1]) {
     throw std::runtime_error("the weights did not move");
+  }
   if (state.thread_index() > 0) return;
   state.counters["parameters"] = static_cast<double>(workload.trainable_parameters);
   state.counters["first_step_s"] = trainer.first_step_seconds();
@@ -104,8 +105,9 @@ class LatestTrainer {
  public:
   const Trainer& get(const std::string& name, const Workload& workload,
                      const std::optional<Strategy>& replicas) {
-    if (std::exchange(name_, name) != name || !trainer_)
+    if (std::exchange(name_, name) != name || !trainer_) {
       trainer_.emplace(workload, workload.batch, replicas);
+    }
     return *trainer_;
   }
 

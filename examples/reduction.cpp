@@ -46,8 +46,9 @@ Model train_on(const Strategy& strategy, const LabelledImages& data,
       if (example::SaveOnExit::was_pressed()) saver.save(model);
     }
     accuracy.reset_state();
-    for (const auto& batch : strategy.distribute(Dataset(data.test).batch(64)))
+    for (const auto& batch : strategy.distribute(Dataset(data.test).batch(64))) {
       strategy.run(test_step, batch);
+    }
     std::cout << "loss=" << total / static_cast<double>(batches.size().value_or(1))
               << " test_accuracy=" << accuracy.result() << '\n';
   }
@@ -61,8 +62,9 @@ void train(const example::Settings& settings) {
       train_on(MirroredStrategy(cpu_devices(2)), data, settings).get_weights();
   const std::vector<Tensor> one = train_on(Strategy(), data, settings).get_weights();
   Tensor largest(0.0);
-  for (std::size_t i = 0; i < one.size(); ++i)
+  for (std::size_t i = 0; i < one.size(); ++i) {
     largest = maximum(largest, max(abs(two[i] - one[i])));
+  }
   std::cout << "largest_difference=" << std::fixed << largest.item() << '\n';
 }
 

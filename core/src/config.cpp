@@ -38,8 +38,9 @@ bool Config::flag() const {
 
 double Config::number() const {
   // JSON has no such numbers, so files hold them as text.
-  if (text_ == "inf" || text_ == "-inf" || text_ == "nan")
+  if (text_ == "inf" || text_ == "-inf" || text_ == "nan") {
     return std::strtod(text_.c_str(), nullptr);
+  }
   require(Kind::number);
   return number_;
 }
@@ -63,8 +64,9 @@ const std::vector<Config>& Config::items() const {
 }
 
 const Config& Config::item(std::size_t index) const {
-  if (index >= items().size())
+  if (index >= items().size()) {
     reject_config(fmt::format("a list of {} has no item {}", items_.size(), index));
+  }
   return items_[index];
 }
 

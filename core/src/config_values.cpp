@@ -31,8 +31,9 @@ bool holds_function(const Config& config) {
 
 Config shape_config(const Shape& shape) {
   std::vector<std::int64_t> sizes;
-  for (const std::int64_t size : shape)
+  for (const std::int64_t size : shape) {
     sizes.push_back(is_batch_sized(size) ? -size / Shape::batch : size);
+  }
   return Config::list(sizes);
 }
 

@@ -106,10 +106,12 @@ StoredTensor describe_entry(const std::string& name, const Json& entry, const st
   const auto* type = std::ranges::find_if(
       stored_types,
       [dtype = field("dtype")](const StoredType& known) { return dtype == known.name; });
-  if (type == stored_types.end())
+  if (type == stored_types.end()) {
     reject(fmt::format("of the type {}, which Candor cannot read", dump_json(field("dtype"))));
-  if (!is_list_of_sizes(sizes, Shape::max_rank))
+  }
+  if (!is_list_of_sizes(sizes, Shape::max_rank)) {
     reject("whose shape is not a list of up to 8 sizes");
+  }
   if (!is_list_of_sizes(offsets, 2) || offsets.size() != 2 || offsets[0] > offsets[1]) {
     reject("whose data_offsets are not a start and an end");
   }
@@ -182,12 +184,14 @@ TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& 
   if (bytes.size() < sizeof length) reject_tensor_file(path, "is cut short: it has no header");
   bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
   bytes.remove_prefix(sizeof length);
-  if (length > longest_header || !bytes.starts_with('{'))
+  if (length > longest_header || !bytes.starts_with('{')) {
     reject_tensor_file(path, "is not a safetensors file");
+  }
   if (length > bytes.size()) reject_tensor_file(path, "is cut short: it ends inside its header");
   Json header = parse_json(bytes.substr(0, length));
-  if (!header.is_object())
+  if (!header.is_object()) {
     reject_tensor_file(path, "is damaged: its header is not JSON, or nests too deeply");
+  }
 
   const std::string_view data = bytes.substr(length);
   const std::vector<StoredTensor> tensors = describe_tensors(header, data.size(), path);
@@ -197,8 +201,9 @@ TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& 
   for (const StoredTensor& stored : tensors) {
     file.tensors.entry(stored.name) =
         make_tensor(stored.shape, stored.type->dtype, [&](std::span<std::byte> to) {
-          if (stored.type->convert(data.substr(stored.begin, stored.end - stored.begin), to))
+          if (stored.type->convert(data.substr(stored.begin, stored.end - stored.begin), to)) {
             return;
+          }
           reject_tensor_file(
               path, fmt::format("has a tensor '{}' with integers beyond int32", stored.name));
         });
@@ -254,8 +259,9 @@ void detail::write_tensor_file(const std::string& path, const TensorFile& file) 
   std::string text = dump_json(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const std::uint64_t length = text.size();
-  if (length > longest_header)
+  if (length > longest_header) {
     reject_argument("the header's length", "at most 10^8 bytes", static_cast<double>(length));
+  }
   pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
   pieces[1] = text;
   write_atomically(path, pieces);

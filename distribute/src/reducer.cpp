@@ -15,8 +15,8 @@ std::size_t padded_bytes(const Bucket& bucket) {
   return cpu::divide_up(bucket.elements * static_cast<std::int64_t>(sizeof(float)), line) * line;
 }
 
-void grow(std::optional<Buffer>& buffer, std::size_t bytes) {
-  if (!buffer || buffer->size() < bytes) buffer.emplace(bytes);
+void grow(std::unique_ptr<Buffer>& buffer, std::size_t bytes) {
+  if (!buffer || buffer->size() < bytes) buffer = std::make_unique<Buffer>(bytes);
 }
 
 template <class T>

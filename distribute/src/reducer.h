@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -52,7 +52,7 @@ class Reducer {
   };
 
   struct Desk {
-    std::optional<Buffer> outboxes;
+    std::unique_ptr<Buffer> outboxes;
     std::vector<bool> sent;
     int awaited = 0;
     std::vector<Buffer*> sliced;
@@ -65,7 +65,7 @@ class Reducer {
   Network* network_;
   std::vector<Desk> desks_;
   std::deque<Slot> slots_;
-  std::optional<Buffer> from_network_;
+  std::unique_ptr<Buffer> from_network_;
   Barrier barrier_;
 };
 

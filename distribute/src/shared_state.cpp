@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "diagnostics/report.h"
 #include "random/stream.h"
@@ -56,8 +57,9 @@ void broadcast_variables(Workers& workers, const States& variables) {
     VariableState& state = *variables[i];
     if (state.number == 0) state.number = last_number + 1;
     last_number = state.number;
-    if (std::ranges::none_of(all_marks, [i](const std::string& own) { return own[i] == 'x'; }))
+    if (std::ranges::none_of(all_marks, [i](const std::string& own) { return own[i] == 'x'; })) {
       continue;
+    }
     const BufferPtr old = state.combined()->value;
     const auto value = std::make_shared<Buffer>(old->size());
     std::memcpy(value->data(), old->data(), old->size());
@@ -115,12 +117,12 @@ Claim claim_of_totals(Mirror& mirror) {
 
 void close_step(Workers& workers, Mirror& mirror) {
   const States variables = combined_on_read(mirror);
-  std::vector<std::shared_ptr<Tally>> tallies = mirror.tallies();
-  // Steps may list their results in any order.
-  std::ranges::stable_sort(tallies, {}, &Tally::name);
+  // By name, as steps may list their results in any order.
+  std::multimap<std::string, std::shared_ptr<Tally>> tallies;
+  for (const std::shared_ptr<Tally>& tally : mirror.tallies()) tallies.emplace(tally->name, tally);
 
   std::vector<double> own;
-  for (const std::shared_ptr<Tally>& tally : tallies) {
+  for (const auto& [name, tally] : tallies) {
     for (double& sum : tally->fresh) own.push_back(std::exchange(sum, 0));
   }
   for (const std::shared_ptr<VariableState>& state : variables) {
@@ -134,7 +136,7 @@ void close_step(Workers& workers, Mirror& mirror) {
                                    Network::Number::float64, Transfer::Timing::in_order));
 
   std::span<const double> rest = sums;
-  for (const std::shared_ptr<Tally>& tally : tallies) {
+  for (const auto& [name, tally] : tallies) {
     for (std::size_t i = 0; i < tally->shared.size(); ++i) tally->shared[i] += rest[i];
     rest = rest.subspan(tally->shared.size());
   }

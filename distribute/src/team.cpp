@@ -197,8 +197,9 @@ void Team::run(const Job& job) {
   const std::uint64_t step = jobs_.value() + 1;
   // The replicas start from what the caller sees, which includes the assignments of an outer step.
   for (const std::shared_ptr<VariableState>& state : variables()) {
-    if (const NodePtr& staged = state->outside.value)
+    if (const NodePtr& staged = state->outside.value) {
       state->hold(node_of(materialize(tensor_of(staged)))->value);
+    }
   }
   if (workers_ != nullptr) {
     workers_->begin_step();

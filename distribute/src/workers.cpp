@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "diagnostics/report.h"
 #include "disagreement.h"
@@ -34,9 +35,11 @@ std::vector<Claim> decode_claims(std::string_view bytes) {
 }
 
 std::uint64_t digest_of(std::span<const Claim> claims) {
-  std::vector<Claim> sorted(claims.begin(), claims.end());
-  std::ranges::stable_sort(sorted, {}, &Claim::topic);  // Only the order within a topic counts.
-  return std::hash<std::string>()(encode(sorted, false)) | 1U;
+  std::map<Claim::Topic, std::string> by_topic;  // Only the order within a topic counts.
+  for (const Claim& claim : claims) by_topic[claim.topic] += encode({&claim, 1}, false);
+  std::string all;
+  for (const auto& [topic, text] : by_topic) all += text;
+  return std::hash<std::string>()(all) | 1U;
 }
 
 /// A Location points into its own process, so the place goes as a fact.
@@ -97,8 +100,9 @@ void Workers::reject(const std::vector<Header>& headers,
                      const std::vector<std::string>& statements) const {
   std::vector<std::size_t> unlike_chief;
   for (std::size_t worker = 0; worker < headers.size(); ++worker) {
-    if (headers[worker].digest == failure_digest)
+    if (headers[worker].digest == failure_digest) {
       report(decode_failure(statements[worker], worker));
+    }
     if (headers[worker].digest != headers.front().digest) unlike_chief.push_back(worker);
   }
   const std::size_t odd = unlike_chief.front();

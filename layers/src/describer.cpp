@@ -10,8 +10,9 @@ std::size_t Describer::add(const Layer& layer) {
   LayerState& state = LayerAccess::state(layer);
   if (const auto found = places_.find(&state); found != places_.end()) return found->second;
   const auto* container = dynamic_cast<const Container*>(&LayerAccess::module(layer));
-  if (holds_function(state.config))
+  if (holds_function(state.config)) {
     obstacle(describe(*state.origin) + " holds a function of yours");
+  }
   const bool is_users = !state.built_in && !holds_function(state.config);
   if (is_users) note_module(layer);
   Config entry{{is_users ? "module" : "class", state.kind},

@@ -85,8 +85,9 @@ Config describe_step(const Variable& variable, Describer& describer) {
 
 Config describe_step(const NodePtr& node, Describer& describer) {
   Config op = describe_op(*node);
-  if (!op.defined())
+  if (!op.defined()) {
     describer.obstacle(describe_maker(*node) + " is an op that only a layer can bring back");
+  }
   return op;
 }
 
@@ -127,8 +128,10 @@ class Functional final : public BuiltIn<MultiModule>, public Container {
 
   Config describe(Describer& describer) const override {
     std::vector<Config> inputs;
-    for (const DType dtype : input_dtypes_)
+    inputs.reserve(input_dtypes_.size());
+    for (const DType dtype : input_dtypes_) {
       inputs.push_back(describe_input(state().input_shapes[inputs.size()], dtype));
+    }
     std::vector<Config> steps;
     steps.reserve(operations_.size());
     for (const auto& [what, slots] : operations_) {

@@ -94,8 +94,9 @@ Tensors invoke(ModuleBase& module, const Tensors& inputs, const Context* ctx, Lo
   if (state.output_shapes.empty()) {
     state.output_shapes = shapes_of(outputs);
     state.first_inputs.clear();
-    for (const Tensor& input : inputs)
+    for (const Tensor& input : inputs) {
       state.first_inputs.emplace_back(input.shape(), input.dtype());
+    }
   }
   return outputs;
 }

@@ -101,7 +101,8 @@ class Rebuilder {
     const Made& made = made_[index_from(place, made_.size())];
     size_.calls += made.size.calls;
     size_.depth = std::max(size_.depth, made.size.depth + 1);
-    if ((calls_ += made.size.calls) > most_calls || size_.depth > deepest) {
+    calls_ += made.size.calls;
+    if (calls_ > most_calls || size_.depth > deepest) {
       reject_config("the model has more than a million layers, or nests more than 64 deep");
     }
     return made.layer;
@@ -116,8 +117,9 @@ class Rebuilder {
 
   Tensors perform(const Config& step, const Tensors& inputs) {
     if (step["constant"].defined()) return constant_from(step["constant"]);
-    if (step["variable"].defined())
+    if (step["variable"].defined()) {
       return variables_[index_from(step["variable"], variables_.size())].value();
+    }
     ++size_.calls;
     if (!step["layer"].defined()) return apply_op(step, inputs);
     const Layer& layer = part(step["layer"]);
@@ -131,8 +133,9 @@ class Rebuilder {
     const Tensors inputs = values;
     const auto pick = [&](const Config& slots) {
       Tensors picked;
-      for (const Config& slot : slots.items())
+      for (const Config& slot : slots.items()) {
         picked.push_back(values[index_from(slot, values.size())]);
+      }
       return picked;
     };
     for (const Config& step : config["steps"].items()) {
@@ -155,8 +158,9 @@ void register_module(const std::type_info& type, const std::string& name, const 
   const OpScope scope("register_module", where);
   const std::scoped_lock lock(registry().mutex);
   for (const std::string& key : {class_name_of(type), name}) {
-    if (key.empty() || registry().makers.try_emplace(key, type, make).first->second.first == type)
+    if (key.empty() || registry().makers.try_emplace(key, type, make).first->second.first == type) {
       continue;
+    }
     fail({.code = "duplicate-name",
           .message = fmt::format("two classes would both be known to files as {}", key),
           .fix = "derive a class with a name of its own from each"});
@@ -192,7 +196,9 @@ bool WeightBudget::is_loading() { return budget != nullptr; }
 
 bool WeightBudget::spend(const Shape& shape) {
   if (budget == nullptr) return false;
-  if (std::ranges::any_of(shape, is_batch_sized) || (budget->left_ -= shape.elements()) < 0) {
+  budget->left_ -=
+      std::ranges::any_of(shape, is_batch_sized) ? budget->left_ + 1 : shape.elements();
+  if (budget->left_ < 0) {
     fail(
         {.code = "weight-mismatch",
          .message = fmt::format(

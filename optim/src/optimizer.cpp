@@ -166,10 +166,10 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
                 "made at " + describe(recipe.made_at)});
   }
   step.require({std::move(finite), std::move(sums),
-                [weights = std::move(weights), iteration, where = current_site.where,
+                [updated = std::move(weights), iteration, where = current_site.where,
                  entry = current_site.entry](const std::vector<Tensor>& values) {
                   const SiteScope site({.where = where, .entry = entry});
-                  reject_non_finite(weights, values, iteration);
+                  reject_non_finite(updated, values, iteration);
                 }});
   const bool counts = current_replica == nullptr || current_replica->local.index == 0;
   step.on_commit(optimizer.get(),

@@ -15,8 +15,9 @@ UpdateRule rule_of(const Recipe& recipe) {
             std::vector<Tensor> state(old.begin(), old.end());
             if (decays != 0) state[0] -= state[0] * arguments[2];
             update(state[0], std::span(state).subspan(1, slots), arguments[0], arguments[1]);
-            if (averages != 0)
+            if (averages != 0) {
               state.back() = state[0] + (state.back() - state[0]) * arguments[2 + decays];
+            }
             return state;
           }};
 }

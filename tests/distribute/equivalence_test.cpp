@@ -147,8 +147,9 @@ TEST_P(Replicas, DrawsForWeightsAreTheSameOnAll) {
   const auto drawn = strategy.run([&](const Batch&, const Context&) { return draw(weight); },
                                   strategy.distribute(Batch{ones({24})}));
   for (const Tensors& own : drawn.parts()) {
-    for (std::size_t i = 0; i < own.count(); ++i)
+    for (std::size_t i = 0; i < own.count(); ++i) {
       EXPECT_EQ(own[i].to_vector(), expected[i].to_vector());
+    }
   }
 }
 
@@ -216,8 +217,9 @@ TEST_P(Replicas, SeveralOutputsAndOverriddenStepsMatchOneDevice) {
   const StepFunction step = [&](const Model& model, const Batch& shard, const Context& ctx) {
     ++calls;
     Results results = model.measure(shard, model(shard.x, ctx), ctx);
-    if (ctx.training())
+    if (ctx.training()) {
       model.optimizer().apply(grad(results["loss"], model.trainable_variables()), ctx);
+    }
     return results;
   };
   expect_same_outcome(train(strategy, {.train_step = step, .test_step = step}), usual);

@@ -120,8 +120,9 @@ void expect_identical_copies(const Strategy& strategy, const std::vector<Variabl
         strategy.gather(strategy.run([&](const Context&) { return reshape(variable, {1, -1}); }));
     ASSERT_EQ(copies.shape()[0], strategy.num_replicas());
     std::vector<std::uint32_t> bits;
-    for (const float value : copies.to_vector())
+    for (const float value : copies.to_vector()) {
       bits.push_back(std::bit_cast<std::uint32_t>(value));
+    }
     EXPECT_TRUE(std::equal(bits.begin() + copies.shape()[1], bits.end(), bits.begin()))
         << variable.path();
   }

@@ -7,7 +7,7 @@ namespace candor::test {
 namespace {
 
 template <class T>
-std::vector<T> read(std::istream& stream, std::size_t count) {
+std::vector<T> read_values(std::istream& stream, std::size_t count) {
   std::vector<T> values(count);
   stream.read(reinterpret_cast<char*>(values.data()),
               static_cast<std::streamsize>(count * sizeof(T)));
@@ -23,15 +23,15 @@ OracleCase::OracleCase(const std::filesystem::path& file) : name_(file.stem()) {
   stream.exceptions(std::ios::failbit);
   stream.open(file, std::ios::binary);
   const nlohmann::json header =
-      nlohmann::json::parse(read<char>(stream, read<std::uint64_t>(stream, 1)[0]));
+      nlohmann::json::parse(read_values<char>(stream, read_values<std::uint64_t>(stream, 1)[0]));
   const std::streampos start = stream.tellg();
   for (const auto& [key, entry] : header.items()) {
     if (key == "__metadata__") continue;
     const Shape shape(entry["shape"].get<std::vector<std::int64_t>>());
     stream.seekg(start + entry["data_offsets"][0].get<std::streamoff>());
     tensors_[key] = entry["dtype"] == "I32"
-                        ? Tensor(read<std::int32_t>(stream, shape.elements()), shape)
-                        : Tensor(read<float>(stream, shape.elements()), shape);
+                        ? Tensor(read_values<std::int32_t>(stream, shape.elements()), shape)
+                        : Tensor(read_values<float>(stream, shape.elements()), shape);
   }
   const nlohmann::json flat =
       nlohmann::json::parse(header["__metadata__"]["case"].get<std::string>()).flatten();

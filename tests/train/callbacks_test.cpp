@@ -221,8 +221,9 @@ TEST_F(Callbacks, AnInterruptedRunGoesOnExactly) {
   for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(cpu_devices(2)))}) {
     const std::string broken = path("broken" + std::to_string(strategy.num_replicas()));
     resumable_run(path("whole"), strategy, Callback(), 4);
-    for (const int steps : {1, 3, 1, 4, 2, 5, 100})
+    for (const int steps : {1, 3, 1, 4, 2, 5, 100}) {
       resumable_run(broken, strategy, InterruptAfter(steps), 4);
+    }
     expect_same_files(broken, path("whole"));
   }
 }
@@ -296,8 +297,9 @@ TEST_F(Callbacks, ARunThatIsKilledFiftyTimesEndsAsAnUnbrokenOneDoes) {
     close(beats[1]);
     // Most of this run's time goes on saving, so that is where many of these moments fall.
     char beat = 0;
-    for (int steps = dice.between(1, 5); steps > 0; --steps)
+    for (int steps = dice.between(1, 5); steps > 0; --steps) {
       ASSERT_EQ(read(beats[0], &beat, 1), 1) << "it did not resume";
+    }
     std::this_thread::sleep_for(one_step * dice.between(0, 150) / 100);
     kill(child, SIGKILL);
     int status = 0;

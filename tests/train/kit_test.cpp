@@ -154,8 +154,9 @@ TEST(GroupedConvolution, IsOneConvolutionForEachGroup) {
     const Tensor expected = concat(parts, -1);
     const Tensor actual = conv2d(in[0], in[1], {.groups = 3});
     expect_close(actual, expected);
-    for (const Tensor& input : in)
+    for (const Tensor& input : in) {
       expect_close(grad(sum(sin(actual)), input), grad(sum(sin(expected)), input));
+    }
   }
   expect_error("invalid-argument", {"groups", "6 channels"},
                [] { conv2d(zeros({1, 2, 2, 6}), zeros({1, 1, 1, 4}), {.groups = 4}); });

@@ -40,8 +40,9 @@ class Storage : public testing::Test {
     model.save(path());
     detail::TensorFile file = detail::read_tensor_file(path());
     for (auto& [key, text] : file.metadata) {
-      if (const std::size_t at = text.find(from); at != std::string::npos)
+      if (const std::size_t at = text.find(from); at != std::string::npos) {
         text.replace(at, from.size(), to);
+      }
     }
     detail::write_tensor_file(path(), file);
   }

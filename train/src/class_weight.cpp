@@ -41,9 +41,10 @@ void check_class_weights(const ClassWeights& weights, const Tensors& outputs) {
       outputs.rank() < 2 ? 2 : std::max<std::int64_t>(outputs.shape()[-1], 2);
   for (const auto& [label, weight] : weights) {
     require_non_negative("each class's weight", weight);
-    if (label < 0 || label >= classes)
+    if (label < 0 || label >= classes) {
       reject_argument("each class of class_weight", fmt::format("from 0 to {}", classes - 1),
                       label);
+    }
   }
 }
 

@@ -51,9 +51,10 @@ double area_under_roc(std::span<const double> sums) {
 MetricSpec auc(AUCOptions options, Location where) {
   const OpScope scope("AUC", where);
   const std::int64_t bins = options.num_thresholds - 1;
-  if (bins < 1 || bins > 1'000'000)
+  if (bins < 1 || bins > 1'000'000) {
     reject_argument("num_thresholds", "from 2 to a million",
                     static_cast<double>(options.num_thresholds));
+  }
   MetricSpec spec{.name = "auc",
                   .targets = Targets::binary,
                   .config = {{"class", "AUC"},

@@ -87,8 +87,9 @@ Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_vie
 }
 
 const Batch& first_batch(const DistributedDataset::Iterator& pass, std::string_view role) {
-  if (pass == std::default_sentinel)
+  if (pass == std::default_sentinel) {
     reject_empty(role, "have its generator yield at least one, in every pass");
+  }
   return pass->whole();
 }
 

@@ -40,12 +40,14 @@ void store_copies(ModelFile& file, const Model& model) {
   if (variables.empty()) return;
   std::vector<Tensors> own(model.strategy().devices().size());
   for (const Variable& variable : variables) {
-    for (std::size_t i = 0; i < own.size(); ++i)
+    for (std::size_t i = 0; i < own.size(); ++i) {
       own[i].push_back(expand_dims(tensor_of(state_of(variable).copies.at(i).committed), 0));
+    }
   }
   const Tensors all = materialize(model.strategy().gather(PerReplica<Tensors>(std::move(own))));
-  for (std::size_t i = 0; i < all.count(); ++i)
+  for (std::size_t i = 0; i < all.count(); ++i) {
     file.tensors.entry(fmt::format("replicas/{}", i)) = all[i];
+  }
 }
 
 /// With another number of replicas, each keeps the combined value.
@@ -56,11 +58,13 @@ void restore_copies(const ModelFile& file, const Model& model) {
     const Tensor& all = file.tensors[fmt::format("replicas/{}", i)];
     VariableState& state = state_of(variables[i]);
     if (all.shape() != state.shape.inserted(0, state.mirror->size().replicas) ||
-        all.dtype() != state.dtype)
+        all.dtype() != state.dtype) {
       return;
+    }
     int id = state.mirror->size().first_id;
-    for (VariableState::Copy& copy : state.copies)
+    for (VariableState::Copy& copy : state.copies) {
       state.hold(copy, node_of(materialize(gather(all, Tensor(id++))))->value);
+    }
     state.unshared = false;
   }
 }
@@ -70,8 +74,9 @@ void restore_copies(const ModelFile& file, const Model& model) {
 std::vector<SeedSequence*> FitLoop::random_streams() const {
   std::vector<SeedSequence*> streams;
   const auto add = [&](const Feed& feed) {
-    for (const auto& stream : DatasetAccess::source(feed.batches).streams)
+    for (const auto& stream : DatasetAccess::source(feed.batches).streams) {
       streams.push_back(stream.get());
+    }
   };
   add(data_.training);
   if (data_.validation) add(*data_.validation);
@@ -95,18 +100,21 @@ ModelFile FitLoop::back_up() {
   store_copies(file, model_);
   add_freezing(file, model_);
   std::vector<Config> streams;
-  for (SeedSequence* stream : random_streams())
+  for (SeedSequence* stream : random_streams()) {
     streams.push_back(position_config(stream->position()));
+  }
   std::vector<Config> seeds;
   std::ranges::transform(pass_.seeds, std::back_inserter(seeds), bits_config);
   std::vector<Config> history;
-  for (const auto& [name, values] : history_)
+  for (const auto& [name, values] : history_) {
     history.push_back({{"name", name}, {"values", Config::list(values)}});
+  }
   std::vector<Config> callbacks;
   for (const Callback* callback : callbacks_) {
     const CallbackState state = callback->state();
-    for (std::size_t i = 0; i < state.tensors.size(); ++i)
+    for (std::size_t i = 0; i < state.tensors.size(); ++i) {
       file.tensors.entry(callback_tensor(callbacks.size(), i)) = state.tensors[i];
+    }
     callbacks.push_back({{"values", state.values}, {"tensors", state.tensors.size()}});
   }
   file.settings.add("training", {{"outline", outline()},
@@ -138,30 +146,35 @@ void FitLoop::resume(const ModelFile& backup) {
           .fix = "give each run a folder of its own, or delete the backup to start afresh"});
   }
 
-  for (std::size_t i = 0; i < pass_.seeds.size(); ++i)
+  for (std::size_t i = 0; i < pass_.seeds.size(); ++i) {
     pass_.seeds[i] = bits_from(saved["pass_seeds"].item(i)).value_or(0);
+  }
   start_pass(pass_);
   batches_used_ = saved["batches_used"].integer();
-  for (std::int64_t i = 1; i < batches_used_ && batch_.value() != std::default_sentinel; ++i)
-    ++batch_.value();
+  for (std::int64_t i = 1; i < batches_used_ && batch_ != std::default_sentinel; ++i) {
+    ++batch_;
+  }
   for (std::size_t i = 0; i < callbacks_.size(); ++i) {
     const Config& entry = saved["callbacks"].item(i);
     CallbackState state{entry["values"]};
-    while (std::ssize(state.tensors) < entry["tensors"].integer())
+    while (std::ssize(state.tensors) < entry["tensors"].integer()) {
       state.tensors.push_back(backup.tensors[callback_tensor(i, state.tensors.size())]);
+    }
     callbacks_[i]->restore(state);
   }
   epoch_ = saved["epoch"].integer();
   step_ = saved["step"].integer();
   epoch_has_begun_ = saved["epoch_has_begun"].flag();
   stopped_ = saved["stopped"].flag();
-  for (const Config& entry : saved["history"].items())
+  for (const Config& entry : saved["history"].items()) {
     history_.entry(entry["name"].text()) = numbers_from(entry["values"]);
+  }
   const std::shared_ptr<Mirror> mirror = mirror_of(model_);
   const MirrorScope scope(mirror.get());
   scores_.restore(saved["scores"]);
-  for (std::size_t i = 0; i < streams.size(); ++i)
+  for (std::size_t i = 0; i < streams.size(); ++i) {
     streams[i]->seek(position_from(saved["streams"].item(i)));
+  }
   set_stream_position(position_from(saved["stream"]).value_or(RandomKey{}));
   restore_model();
   restore_copies(backup, model_);

@@ -92,20 +92,20 @@ History FitLoop::run() {
     return history_;
   }
   for (const Optimizer& optimizer : model_.optimizers()) {
-    if (OptimizerAccess::state(optimizer).recipe.ema_momentum)
+    if (OptimizerAccess::state(optimizer).recipe.ema_momentum) {
       optimizer.finalize_variable_values(model_.variables());
+    }
   }
   notify([this](Callback& callback) { callback.on_train_end(handle_); });
   return history_;
 }
 
 void FitLoop::prepare() {
-  start_pass(DatasetAccess::next_pass(data_.training.batches));
   ProvisionalBuild build(model_);
   Findings findings;
-  trainer_.emplace(Stepper::Purpose{.trains = true, .class_weight = options_.class_weight}, model_,
-                   compiled_, data_.training, first_batch(batch_.value(), "the training data"),
-                   findings);
+  trainer_ = std::make_unique<Stepper>(
+      Stepper::Purpose{.trains = true, .class_weight = options_.class_weight}, model_, compiled_,
+      data_.training, first_batch(batch_, "the training data"), findings);
   rehearse_validation(findings);
   check_step_count(findings);
   check_scopes(model_, findings);
@@ -121,8 +121,9 @@ void FitLoop::prepare() {
                                           ReduceLROnPlateau, CSVLogger>(*callback);
   }
   report(std::move(findings));
-  if (const auto size = batch_size_of(data_.training.batches))
+  if (const auto size = batch_size_of(data_.training.batches)) {
     check_global_batch_size(*size, strategy_);
+  }
   compare_workers(model_, compiled_, "fit",
                   fmt::format("runs {} of {}, from epoch {}, {} validation and with {}",
                               count_of(options_.epochs, "epoch"),
@@ -142,8 +143,9 @@ void FitLoop::rehearse_validation(Findings& findings) {
                   "the validation data"),
       own);
   for (Diagnostic& finding : own) {  // A mistake that both sets show is one mistake.
-    if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0)
+    if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0) {
       findings.push_back(std::move(finding));
+    }
   }
 }
 
@@ -151,8 +153,9 @@ void FitLoop::check_step_count(Findings& findings) const {
   const std::optional<std::int64_t> size = data_.training.batches.size();
   const std::int64_t epochs = options_.epochs - epoch_;
   if (!size || !steps_ || *size == *steps_ || (data_.reusable && *size > *steps_) ||
-      *size / *steps_ >= epochs)
+      *size / *steps_ >= epochs) {
     return;
+  }
   findings.push_back(
       {.code = "data-exhausted",
        .message =
@@ -165,8 +168,9 @@ void FitLoop::check_step_count(Findings& findings) const {
 
 std::optional<Logs> FitLoop::expected_logs() const {
   if (users_callback_is_ahead_ || !trainer_ || !trainer_->keys() ||
-      (validator_ && !validator_->keys()))
+      (validator_ && !validator_->keys())) {
     return std::nullopt;
+  }
   Logs logs;
   for (const std::string& key : trainer_->keys().value_or(std::vector<std::string>())) {
     logs.entry(key);
@@ -195,15 +199,14 @@ void FitLoop::require_log(const std::string& key, const char* reader) const {
 }
 
 void FitLoop::start_pass(Pass pass) {
-  batch_.reset();
   batch_ = StrategyAccess::begin(strategy_, data_.training.batches, pass);
   pass_ = std::move(pass);
   batches_used_ = 0;
 }
 
 bool FitLoop::advance() {
-  if (batches_used_ > 0 && batch_.value() != std::default_sentinel) ++batch_.value();
-  if (batch_.value() == std::default_sentinel) {
+  if (batches_used_ > 0 && batch_ != std::default_sentinel) ++batch_;
+  if (batch_ == std::default_sentinel) {
     if (step_ > 0 && !steps_) return false;
     if (step_ > 0 && !data_.reusable) {
       fail({.code = "data-exhausted",
@@ -212,7 +215,7 @@ bool FitLoop::advance() {
             .fix = "leave out steps_per_epoch, or train on a Dataset that ends with .repeat()"});
     }
     start_pass(DatasetAccess::next_pass(data_.training.batches));
-    first_batch(batch_.value(), "a later pass over the training data");
+    first_batch(batch_, "a later pass over the training data");
   }
   ++batches_used_;
   return true;
@@ -230,7 +233,7 @@ void FitLoop::run_steps(Progress& progress) {
   };
   const std::int64_t first = step_;
   while (step_ != steps_ && !stopped_ && !interrupted_ && advance()) {
-    trainer_.value().run(*batch_.value(), scores_);
+    trainer_->run(*batch_, scores_);
     progress.step([this] { return scores_.logs(); });
     if (++step_ % together == 0) report_steps();
   }
@@ -238,8 +241,9 @@ void FitLoop::run_steps(Progress& progress) {
 }
 
 void FitLoop::run_epoch() {
-  if (!std::exchange(epoch_has_begun_, true))
+  if (!std::exchange(epoch_has_begun_, true)) {
     notify([this](Callback& callback) { callback.on_epoch_begin(handle_); });
+  }
   Progress progress(std::cout, style_, fmt::format("epoch {}/{}", epoch_ + 1, options_.epochs),
                     steps_ ? std::optional(*steps_ - step_) : std::nullopt);
   run_steps(progress);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "source.h"
 #include "stepper.h"
 #include "storage/model_file.h"
+#include "strategy_access.h"
 
 namespace candor::detail {
 
@@ -69,7 +71,7 @@ class FitLoop {
   std::vector<Callback*> callbacks_;
   std::vector<BackupAndRestore*> backups_;  ///< Those among them, which come last.
   Training handle_{*this};
-  std::optional<Stepper> trainer_;
+  std::unique_ptr<Stepper> trainer_;
   std::optional<Stepper> validator_;
   bool users_callback_is_ahead_ = false;  ///< Of the one being checked, so it may add to its logs.
 
@@ -80,10 +82,11 @@ class FitLoop {
   bool interrupted_ = false;
   Scoreboard scores_;
   History history_;
-  Pass pass_;
+  Pass pass_ = DatasetAccess::next_pass(data_.training.batches);
   std::int64_t batches_used_ =
       0;  ///< Of that pass. The iterator is at the last of them, or the first.
-  std::optional<DistributedDataset::Iterator> batch_;
+  DistributedDataset::Iterator batch_ =
+      StrategyAccess::begin(strategy_, data_.training.batches, pass_);
 };
 
 }  // namespace candor::detail

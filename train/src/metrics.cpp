@@ -79,8 +79,9 @@ MetricSpec root_mean_square() {
 /// Leaves the examples that the loss ignores out of a metric's mean.
 MetricSpec ignoring(MetricSpec spec, const LossSpec* loss) {
   if (loss == nullptr || !loss->ignore_class || spec.targets != Targets::class_numbers ||
-      spec.statistics)
+      spec.statistics) {
     return spec;
+  }
   spec.statistics = [label = *loss->ignore_class, score = spec.function](
                         const Tensor& labels, const Tensor& y_pred, const Tensor& sample_weight) {
     return as_statistics(
@@ -137,8 +138,9 @@ MetricSpec metric_named(const char* name, Location where) {
 
 MetricSpec detail::resolve(const MetricSpec& metric, const Shape& targets, const Shape& predictions,
                            const LossSpec* loss) {
-  if (metric.function || metric.statistics)
+  if (metric.function || metric.statistics) {
     return metric.is_accuracy ? ignoring(metric, loss) : metric;
+  }
   const bool binary_loss = loss != nullptr && loss->targets == Targets::binary;
   MetricSpec resolved = categorical_accuracy();
   if (binary_loss || predictions.rank() < 2 || predictions[-1] == 1) {

@@ -47,8 +47,9 @@ void Model::compile(CompileOptions options, Location where) const {
   check_scopes(*this, findings);
   report(std::move(findings));
   if (const std::shared_ptr<Mirror> mirror = mirror_of(*this)) {
-    for (const Optimizer& each : optimizers_of(options))
+    for (const Optimizer& each : optimizers_of(options)) {
       OptimizerAccess::state(each).mirror = mirror;
+    }
     for (const Metric& metric : options.metrics) MetricAccess::move_to(metric, mirror);
   }
   *compiled_ = std::make_shared<const Compiled>(Compiled{std::move(options)});

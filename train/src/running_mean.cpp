@@ -27,8 +27,9 @@ void RunningMean::move_to(std::shared_ptr<Mirror> mirror) {
 
 void RunningMean::Sums::add_to(std::vector<double>& tally) const {
   const std::span<const float> values = values_of<float>(totals);
-  for (std::size_t i = 0; i < std::min(values.size(), tally.size()); ++i)
+  for (std::size_t i = 0; i < std::min(values.size(), tally.size()); ++i) {
     tally[i] += values[i] * scale;
+  }
   tally[1] += count;
 }
 

@@ -59,9 +59,10 @@ Logs Scoreboard::logs() {
 Config Scoreboard::state() {
   std::vector<Config> entries;
   entries.reserve(means_.size());
-  for (auto& [name, mean] : means_)
+  for (auto& [name, mean] : means_) {
     entries.push_back(
         {{"name", name}, {"value", mean.value()}, {"sums", Config::list(mean.sums())}});
+  }
   return Config::list(entries);
 }
 

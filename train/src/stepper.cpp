@@ -23,9 +23,10 @@ Stepper::Stepper(Purpose purpose, const Model& model, const Compiled& compiled, 
   check_class_weights(purpose_.class_weight, outputs);
   keys_ = objective.keys();
   // The user's own losses and metrics, and the weights, can only be tried.
-  if (findings.empty())
+  if (findings.empty()) {
     objective.measure(with_class_weights(first, purpose_.class_weight, compiled_), outputs,
                       context_);
+  }
 }
 
 Results Stepper::step(const Batch& rows) const {
@@ -36,8 +37,9 @@ Results Stepper::step(const Batch& rows) const {
     return (purpose_.trains ? options.train_step : options.test_step)(model_, shard, context_);
   }
   Results results = objective_->measure(shard, model_(shard.x, context_), context_);
-  if (purpose_.trains)
+  if (purpose_.trains) {
     options.optimizer.apply(grad(results["loss"], model_.trainable_variables()), context_);
+  }
   return results;
 }
 

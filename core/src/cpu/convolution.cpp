@@ -25,11 +25,13 @@ Kernel make_pointwise(Instruction instruction) {
 
 Kernel make_convolution(const Instruction& instruction) {
   const auto& window = instruction.get<Window>();
-  if (window.size == 1 && window.strides == 1 && window.groups == 1)
+  if (window.size == 1 && window.strides == 1 && window.groups == 1) {
     return make_pointwise(instruction);
+  }
   if (instruction.op == Op::conv_kernel_grad) {
-    if (std::optional<Kernel> direct = make_direct_kernel_gradient(instruction))
+    if (std::optional<Kernel> direct = make_direct_kernel_gradient(instruction)) {
       return std::move(*direct);
+    }
   }
   Kernel kernel = make_onednn_convolution(instruction);
   if (!instruction.fused.relu) return kernel;

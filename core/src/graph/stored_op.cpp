@@ -115,8 +115,9 @@ Axes axes_from(const Config& op) {
 template <Op kind>
 Tensor apply_strided(const Config& op, In x) {
   Strides strides{stride_from(op["offset"])};
-  for (std::size_t i = 0; i < strides.steps.size(); ++i)
+  for (std::size_t i = 0; i < strides.steps.size(); ++i) {
     strides.steps[i] = stride_from(op["steps"].item(i));
+  }
   return checked_strided(kind, x[0], shape_from(op["shape"]), strides);
 }
 

@@ -202,8 +202,9 @@ void check_loss_scaling(const Tensor& loss) {
   std::vector<Diagnostic> findings;
   std::unique_lock lock(graph_mutex());
   for (const LossTerm& term : terms_of(loss)) {
-    if (std::optional<Diagnostic> finding = find_overcounted(term))
+    if (std::optional<Diagnostic> finding = find_overcounted(term)) {
       findings.push_back(std::move(*finding));
+    }
   }
   lock.unlock();
   for (Diagnostic& finding : findings) warn(std::move(finding));

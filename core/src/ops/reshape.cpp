@@ -25,8 +25,9 @@ Shape detail::resolve_reshape(const Shape& from, const Shape& wanted) {
   if (unknown != wanted.end() && from.rank() > 0 && from[0] == 0 && wanted[0] == 0) {
     // No rows, as on a replica with an empty shard: the -1 is what it would be for any other
     // number.
-    if (from.without(0).elements() > 0)
+    if (from.without(0).elements() > 0) {
       return resolve_reshape(from.without(0), wanted.without(0)).inserted(0, 0);
+    }
   }
   if (unknown != wanted.end()) {
     const auto axis = static_cast<int>(unknown - wanted.begin());

@@ -85,8 +85,9 @@ Tensor detail::checked_strided(Op op, const Tensor& x, const Shape& shape, const
   const bool reads = op == Op::strided_read;
   // The furthest reach is convex in the batch size, so it is enough to try both ends.
   for (const double batch : {1.0, static_cast<double>(Shape::batch)}) {
-    if (stays_in_bounds(reads ? shape : x.shape(), reads ? x.shape() : shape, strides, batch))
+    if (stays_in_bounds(reads ? shape : x.shape(), reads ? x.shape() : shape, strides, batch)) {
       continue;
+    }
     fail({.code = "index-range",
           .message = fmt::format("a copy between {} and {} leaves its tensor", x.shape(), shape),
           .fix = "use a whole, unchanged copy of the file"});

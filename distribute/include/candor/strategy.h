@@ -38,9 +38,9 @@ class Strategy {
   /// Returns what `make` does. The layers, variables, optimizers and metrics that it makes are this
   /// strategy's, and fit, evaluate and predict then run on it.
   template <class Make>
-  auto scope(Make make) const {
+  auto scope(Make&& make) const {
     const detail::InScope entered(team_.get());
-    return make();
+    return std::forward<Make>(make)();
   }
 
   /// Cuts each batch among the replicas, so batch the data at the global size. Every worker passes

@@ -117,8 +117,9 @@ void BackupAndRestore::save(Training& training) {
 
 void BackupAndRestore::on_train_end(Training& training) {
   std::error_code error;
-  if (options_.delete_checkpoint && training.model().strategy().is_chief())
+  if (options_.delete_checkpoint && training.model().strategy().is_chief()) {
     std::filesystem::remove(path_, error);
+  }
   if (!error) return;
   fail({.code = "file-unwritable",
         .message = fmt::format("training has ended, but '{}' cannot be deleted: {}", path_,

@@ -15,7 +15,7 @@ namespace {
 
 /// A spreadsheet must show a name, and never run it as a formula.
 std::string heading_for(const std::string& name, char separator) {
-  const std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
+  std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
   if (text.find_first_of({separator, '"', '\n', '\r'}) == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
@@ -47,12 +47,14 @@ void CSVLogger::on_epoch_end(Training& training, Logs& logs) {
   if (columns_.empty()) {
     columns_ = logs.keys();
     std::string header = "epoch";
-    for (const std::string& name : columns_)
+    for (const std::string& name : columns_) {
       header += options_.separator + heading_for(name, options_.separator);
+    }
     header += '\n';
     // Rows that are appended under other columns get a header of their own.
-    if (!table_.starts_with(header) || table_.find("\nepoch") != std::string::npos)
+    if (!table_.starts_with(header) || table_.find("\nepoch") != std::string::npos) {
       table_ += header;
+    }
   }
   table_ += std::to_string(training.epoch());
   for (const std::string& name : columns_) {

@@ -45,8 +45,9 @@ void LearningRateScheduler::on_epoch_begin(Training& training) {
 }
 
 void LearningRateScheduler::on_epoch_end(Training& training, Logs& logs) {
-  if (!logs.contains("learning_rate"))
+  if (!logs.contains("learning_rate")) {
     logs.entry("learning_rate") = training.model().optimizer().learning_rate();
+  }
 }
 
 ReduceLROnPlateau::ReduceLROnPlateau(const ReduceLROnPlateauOptions& options, Location where)

@@ -15,8 +15,10 @@ Mode better_for(const std::string& key, const CompileOptions& options) {
   };
   const MetricSpec* found = nullptr;
   for (const Metric& metric : options.metrics) {
-    if (is_named(metric.name()) && (found == nullptr || metric.name().size() > found->name.size()))
+    if (is_named(metric.name()) &&
+        (found == nullptr || metric.name().size() > found->name.size())) {
       found = &MetricAccess::spec(metric);
+    }
   }
   if (found != nullptr) return found->better;
   return is_named("loss") ? Mode::min : Mode::automatic;

@@ -12,7 +12,7 @@ nlohmann::json json_of_number(double number) {
   if (std::isnan(number)) return "nan";
   if (std::isinf(number)) return number > 0 ? "inf" : "-inf";
   const bool whole = number == std::floor(number) && std::abs(number) <= 0x1p53 &&
-                     !(number == 0 && std::signbit(number));
+                     (number != 0 || !std::signbit(number));
   return whole ? nlohmann::json(static_cast<std::int64_t>(number)) : nlohmann::json(number);
 }
 

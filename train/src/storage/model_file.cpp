@@ -144,10 +144,12 @@ void detail::while_loading(const std::string& path, const std::function<void()>&
   } catch (const Error& error) {
     std::vector<Diagnostic> findings = error.diagnostics();
     for (Diagnostic& finding : findings) {
-      if (finding.code == "invalid-config")
+      if (finding.code == "invalid-config") {
         finding.fix += ", and use a whole, unchanged copy of the file";
-      if (finding.message.find(path) == std::string::npos)
+      }
+      if (finding.message.find(path) == std::string::npos) {
         finding.facts.push_back(fmt::format("while loading '{}'", path));
+      }
     }
     report(std::move(findings));
   }

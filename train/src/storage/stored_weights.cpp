@@ -74,10 +74,12 @@ void require_same_optimizers(const std::vector<Optimizer>& own, const Config& co
   std::vector<std::string> here;
   std::vector<std::string> there;
   here.reserve(own.size());
-  for (const Optimizer& optimizer : own)
+  for (const Optimizer& optimizer : own) {
     here.emplace_back(OptimizerAccess::state(optimizer).recipe.name);
-  for (const Config& stored : compiled["optimizers"].values())
+  }
+  for (const Config& stored : compiled["optimizers"].values()) {
     there.push_back(stored["class"].text());
+  }
   if (here == there) return;
   fail({.code = "weight-mismatch",
         .message =
@@ -96,8 +98,9 @@ std::function<void()> prepare_optimizer(const Optimizer& optimizer, std::size_t 
     std::vector<Tensor>& own = values.emplace_back(weight, std::vector<Tensor>()).second;
     // A weight has all of its slots, or if it was never updated, none.
     if (slots.empty() || !file.tensors.contains(slot_name(index, key, slots.front()))) continue;
-    for (const std::string& slot : slots)
+    for (const std::string& slot : slots) {
       own.push_back(misfits.claim(slot_name(index, key, slot), weight));
+    }
   }
   const std::int64_t applications = file.settings["applications"].item(index).integer();
   require_non_negative("the number of updates", static_cast<double>(applications));
@@ -135,8 +138,9 @@ std::vector<NamedWeight> named_weights(const Model& model) {
       while (++uses[key] > 1) key += fmt::format("#{}", uses[key]);
       weights.push_back({key, weight.variable});
     }
-    for (const auto& child : std::views::reverse(layer->children))
+    for (const auto& child : std::views::reverse(layer->children)) {
       waiting.emplace_back(folder + child->origin->name + "/", child.get());
+    }
   }
   return weights;
 }
@@ -163,8 +167,9 @@ std::function<void()> prepare_weights(const std::vector<NamedWeight>& weights,
   Misfits misfits(file);
   std::vector<Tensor> values;
   values.reserve(weights.size());
-  for (const auto& [key, weight] : weights)
+  for (const auto& [key, weight] : weights) {
     values.push_back(misfits.claim(weight_name(key), weight));
+  }
   misfits.settle(weights_folder);
   return [=] {
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i].variable.assign(values[i]);
@@ -194,8 +199,9 @@ std::function<void()> prepare_optimizers(const Model& model,
   Misfits misfits(file);
   std::vector<std::function<void()>> changes;
   changes.reserve(optimizers.size());
-  for (const Optimizer& optimizer : optimizers)
+  for (const Optimizer& optimizer : optimizers) {
     changes.push_back(prepare_optimizer(optimizer, changes.size(), weights, file, misfits));
+  }
   misfits.settle("optimizers/");
   return [changes] {
     for (const std::function<void()>& change : changes) change();
