@@ -134,7 +134,8 @@ Tensor standardize_as_imagenet(const Tensor& pixels) {
                  "that were trained on other pixels, set .include_preprocessing = false"});
   }
   const auto variance = [](double deviation) { return 255 * deviation * 255 * deviation; };
-  return Normalization({.mean = {255 * 0.485, 255 * 0.456, 255 * 0.406}, .variance = {variance(0.229), variance(0.224), variance(0.225)}})(pixels);
+  return Normalization({.mean = {255 * 0.485, 255 * 0.456, 255 * 0.406},
+                        .variance = {variance(0.229), variance(0.224), variance(0.225)}})(pixels);
 }
 
 Record<Tensor> read_weights(const Architecture& architecture, const std::string& source) {

@@ -3,7 +3,9 @@
 namespace candor::test {
 namespace {
 
-Normalization of_pixels() { return Normalization({.mean = {120, 110, 100}, .variance = {3600, 3600, 3600}}); }
+Normalization of_pixels() {
+  return Normalization({.mean = {120, 110, 100}, .variance = {3600, 3600, 3600}});
+}
 
 TEST(Normalization, StandardizesEachChannel) {
   const Normalization layer({.mean = {1, -2}, .variance = {4, 0.25}});
@@ -13,8 +15,10 @@ TEST(Normalization, StandardizesEachChannel) {
 }
 
 TEST(Normalization, RejectsImpossibleStatistics) {
-  expect_error("invalid-argument", {"2 means and 1 variance"}, [] { Normalization({.mean = {0, 0}, .variance = {1}}); });
-  expect_error("invalid-argument", {"variance"}, [] { Normalization({.mean = {0, 0}, .variance = {1, 0}}); });
+  expect_error("invalid-argument", {"2 means and 1 variance"},
+               [] { Normalization({.mean = {0, 0}, .variance = {1}}); });
+  expect_error("invalid-argument", {"variance"},
+               [] { Normalization({.mean = {0, 0}, .variance = {1, 0}}); });
 }
 
 TEST(Normalization, WarnsIfTheFirstBatchIsOnAnotherScale) {

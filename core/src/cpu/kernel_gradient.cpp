@@ -61,11 +61,11 @@ class DirectKernelGradient {
         4096;  // Of the frame and of dy together: half the L1 cache.
     const std::int64_t frame_row = width_ * x_[3];
     OuterProducts pixels{.rows = 0,
-                        .columns = dy_[2],
-                        .row_step = window_.strides.height * frame_row,
-                        .column_step = window_.strides.width * x_[3],
-                        .taps = window_.size.width * x_[3],
-                        .filters = dy_[3]};
+                         .columns = dy_[2],
+                         .row_step = window_.strides.height * frame_row,
+                         .column_step = window_.strides.width * x_[3],
+                         .taps = window_.size.width * x_[3],
+                         .filters = dy_[3]};
     const std::int64_t rows = std::max<std::int64_t>(
         divide_up(64, dy_[2]), cached_floats / (pixels.row_step + dy_[2] * dy_[3]));
     for (std::int64_t row = 0; row < dy_[1]; row += rows) {

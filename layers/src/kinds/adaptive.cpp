@@ -95,12 +95,16 @@ class NormalizationModule final : public BuiltIn<Module> {
 }  // namespace
 
 Normalization::Normalization(const NormalizationOptions& options, Location where)
-    : Layer(options.mean.empty() && options.variance.empty() ? make_module<NormalizationModule>("Normalization", where, options) : make_fixed_normalization(options, where)) {}
+    : Layer(options.mean.empty() && options.variance.empty()
+                ? make_module<NormalizationModule>("Normalization", where, options)
+                : make_fixed_normalization(options, where)) {}
 
 void Normalization::adapt_to(const std::function<Tensor()>& next, Location where) const {
   const EntryScope scope("adapt", where);
   if (config()["mean"].defined()) {
-    fail({.code = "invalid-argument", .message = "this Normalization was given its mean and variance", .fix = "leave those out, or do not call adapt"});
+    fail({.code = "invalid-argument",
+          .message = "this Normalization was given its mean and variance",
+          .fix = "leave those out, or do not call adapt"});
   }
   std::optional<FeatureMoments> moments;
   for (Tensor x = next(); x.defined(); x = next()) {

@@ -63,7 +63,8 @@ class FixedNormalization final : public BuiltIn<Module> {
       : BuiltIn("Normalization", options.name, where), invert_(options.invert) {
     const std::vector<double>& mean = options.mean;
     const std::vector<double>& variance = options.variance;
-    set_config({{"invert", invert_}, {"mean", Config::list(mean)}, {"variance", Config::list(variance)}});
+    set_config(
+        {{"invert", invert_}, {"mean", Config::list(mean)}, {"variance", Config::list(variance)}});
     if (mean.size() != variance.size()) {
       fail({.code = "invalid-argument",
             .message =
@@ -105,7 +106,8 @@ class FixedNormalization final : public BuiltIn<Module> {
 
 }  // namespace
 
-std::shared_ptr<ModuleBase> detail::make_fixed_normalization(const NormalizationOptions& options, Location where) {
+std::shared_ptr<ModuleBase> detail::make_fixed_normalization(const NormalizationOptions& options,
+                                                             Location where) {
   return make_module<FixedNormalization>("Normalization", where, options);
 }
 

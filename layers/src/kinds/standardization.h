@@ -7,6 +7,7 @@
 namespace candor::detail {
 
 /// The module of a Normalization that has been given its mean and variance.
-std::shared_ptr<ModuleBase> make_fixed_normalization(const NormalizationOptions& options, Location where);
+std::shared_ptr<ModuleBase> make_fixed_normalization(const NormalizationOptions& options,
+                                                     Location where);
 
 }  // namespace candor::detail

@@ -50,8 +50,8 @@ struct LayerNorm : Layer {
 using LayerNormalization = LayerNorm;
 
 struct NormalizationOptions {
-  /// One of each for each feature, in place of adapt. The layer then has no weights, and warns if its
-  /// first batch is plainly on another scale, as when pixels have been divided by 255 already.
+  /// One of each for each feature, in place of adapt. The layer then has no weights, and warns if
+  /// its first batch is plainly on another scale, as when pixels have been divided by 255 already.
   std::vector<double> mean{};
   std::vector<double> variance{};
   bool invert = false;  ///< Undo the normalization instead.
