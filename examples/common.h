@@ -28,8 +28,8 @@ int run(int argc, char** argv, const std::string& purpose, Settings defaults,
 /// The first rows of a data set.
 candor::Batch first_rows(const candor::Batch& rows, std::int64_t limit);
 
-/// While one exists, Ctrl-C lets the step finish, saves the model and ends the program. A second
-/// Ctrl-C ends it at once. When training ends by itself, the model is saved too.
+/// Saves the model when training ends. Until then, Ctrl-C lets the step finish, saves the model and
+/// ends the program; a second Ctrl-C ends it at once.
 class SaveOnExit : public candor::Callback {
  public:
   explicit SaveOnExit(std::string path) : path_(std::move(path)) {
@@ -55,7 +55,10 @@ class SaveOnExit : public candor::Callback {
   void on_batch_end(candor::Training& training, const candor::Logs& /*logs*/) override {
     if (pressed) training.interrupt();
   }
-  void on_interrupt(candor::Training& training) override { save(training.model()); }
+  void on_interrupt(candor::Training& training) override {
+    pressed = true;  // Perhaps on another worker.
+    save(training.model());
+  }
   void on_train_end(candor::Training& training) override {
     std::signal(SIGINT, SIG_DFL);
     save(training.model());

@@ -269,6 +269,18 @@ TEST(LostWorker, Frozen) {
 TEST(LostWorker, Busy) {
   lose_worker_1([] { std::this_thread::sleep_for(std::chrono::minutes(5)); });
 }
+TEST(LostWorker, FrozenInMidStep) {
+  const MultiWorkerMirroredStrategy strategy({.devices = cpu_devices(2), .timeout_seconds = 4});
+  const Model model = strategy.scope(scenario_model);
+  model.compile({.loss = "sparse_categorical_crossentropy"});
+  const Batch data = scenario_data();
+  const std::jthread frost([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    if (strategy.worker_index() == 1) std::raise(SIGSTOP);
+  });
+  const auto train = [&] { model.fit(data.x, data.y, {.epochs = 1'000'000, .verbose = 0}); };
+  for (const Diagnostic& error : errors_of(train)) std::cerr << to_string(error) + '\n';
+}
 TEST(LostWorker, FrozenAtTheEnd) {
   const MultiWorkerMirroredStrategy strategy({.timeout_seconds = 4});
   EXPECT_EQ(strategy.num_workers(), 3);
