@@ -1,8 +1,10 @@
 find_package(benchmark REQUIRED)
 
-add_executable(candor_bench all_reduce.cpp main.cpp train_step.cpp workloads.cpp)
+add_executable(candor_bench all_reduce.cpp checks.cpp main.cpp train_step.cpp workloads.cpp)
 candor_configure(candor_bench)
-target_link_libraries(candor_bench PRIVATE candor::candor benchmark::benchmark)
+target_link_libraries(candor_bench PRIVATE candor::candor benchmark::benchmark fmt::fmt)
+# The checks have no switch, so they are timed by themselves.
+target_include_directories(candor_bench PRIVATE ../core/src ../optim/src ../data/src ../train/src)
 
 add_executable(candor_bench_csv csv.cpp)
 candor_configure(candor_bench_csv)

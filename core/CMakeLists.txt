@@ -20,6 +20,7 @@ candor_component(core SOURCES
   cpu/cores.cpp
   cpu/dispatch.cpp
   cpu/elementwise.cpp
+  cpu/free_memory.cpp
   cpu/gather.cpp
   cpu/generate.cpp
   cpu/integer_math.cpp
@@ -29,11 +30,18 @@ candor_component(core SOURCES
   cpu/pooling.cpp
   cpu/reduce.cpp
   cpu/softmax.cpp
+  cpu/unit_range.cpp
   diagnostics/arguments.cpp
   diagnostics/diagnostics.cpp
+  diagnostics/gradient_cut.cpp
+  diagnostics/memory.cpp
+  diagnostics/non_finite.cpp
   diagnostics/not_scalar.cpp
+  diagnostics/remarks.cpp
   diagnostics/report.cpp
+  diagnostics/shape_history.cpp
   diagnostics/size_history.cpp
+  diagnostics/unlike_shapes.cpp
   graph/backward.cpp
   graph/buffer.cpp
   graph/facts.cpp
@@ -61,6 +69,7 @@ candor_component(core SOURCES
   ops/sample_weight.cpp
   ops/softmax.cpp
   ops/strided.cpp
+  ops/unit_range.cpp
   ops/update_rule.cpp
   ops/window.cpp
   plan/arena_layout.cpp
@@ -74,6 +83,16 @@ candor_component(core SOURCES
   random/stream.cpp
   replica/mirror.cpp)
 target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX)
+
+# The manual is the one list of the diagnostics' codes, and a test keeps it in step with the sources.
+set(manual ${PROJECT_SOURCE_DIR}/docs/diagnostics.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+file(READ ${manual} codes)
+string(REGEX MATCHALL "\n\\| `[a-z-]+`" codes "${codes}")
+list(TRANSFORM codes REPLACE "[^`]*`(.*)`" "\"\\1\"")
+list(JOIN codes ", " codes)
+file(CONFIGURE OUTPUT generated/diagnostic_codes.h CONTENT "#define CANDOR_DIAGNOSTIC_CODES @codes@\n")
+target_include_directories(candor_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # Builds the inner loops for one instruction set; src/cpu/dispatch.cpp picks one at run time.
 function(candor_simd_target name)

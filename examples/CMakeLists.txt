@@ -9,3 +9,7 @@ foreach(example branches cifar10 colorizer reduction subclass transfer)
   candor_configure(${example})
   target_link_libraries(${example} PRIVATE candor_example_common)
 endforeach()
+
+add_executable(failures failures.cpp)
+candor_configure(failures)
+target_link_libraries(failures PRIVATE candor::candor)

@@ -9,7 +9,7 @@ constexpr std::int64_t records = 2;
 
 std::vector<std::string> seeds() { return {std::string(records * 3073, '\7')}; }
 
-void parse(const Input& input) {
+void parse(const Trial& input) {
   detail::InputFile file(input.path);
   detail::read_cifar10_files({&file, 1}, records).x.to_vector();
 }

@@ -10,7 +10,7 @@ std::vector<std::string> seeds() {
           "x\tkind\ty\t\n1 234\t5\" nail\t0\t\n"};
 }
 
-void parse(const Input& input) {
+void parse(const Trial& input) {
   load_csv(input.path, {.labels = {"y"},
                         .categorical = {"kind"},
                         .label_dtype = DType::int32,

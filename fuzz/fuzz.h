@@ -8,7 +8,7 @@
 
 namespace candor::fuzz {
 
-struct Input {
+struct Trial {
   std::string_view bytes;
   std::string path;  ///< Of a file that holds them.
 };
@@ -17,6 +17,6 @@ struct Input {
 std::vector<std::string> seeds();
 
 /// It may throw a candor::Error. Any other exception, or the code "internal", is a bug.
-void parse(const Input& input);
+void parse(const Trial& input);
 
 }  // namespace candor::fuzz

@@ -13,6 +13,6 @@ std::vector<std::string> seeds() {
   return files;
 }
 
-void parse(const Input& input) { load_idx(input.path).to_vector(); }
+void parse(const Trial& input) { load_idx(input.path).to_vector(); }
 
 }  // namespace candor::fuzz

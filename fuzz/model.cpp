@@ -43,7 +43,7 @@ std::vector<std::string> seeds() {
   return files;
 }
 
-void parse(const Input& input) {
+void parse(const Trial& input) {
   const detail::ModelFile& real = sample();
   if (!input.bytes.starts_with('{')) {
     load_model(input.path);

@@ -22,6 +22,6 @@ std::vector<std::string> seeds() {
   return files;
 }
 
-void parse(const Input& input) { load_npy(input.path).to_vector(); }
+void parse(const Trial& input) { load_npy(input.path).to_vector(); }
 
 }  // namespace candor::fuzz

@@ -11,12 +11,14 @@ candor_component(layers USES core SOURCES
   layer_base.cpp
   layer_state.cpp
   layer_table.cpp
+  mode.cpp
   module.cpp
   provisional_build.cpp
   rebuild.cpp
   regularizers.cpp
   kinds/activation.cpp
   kinds/adaptive.cpp
+  kinds/batch_statistics.cpp
   kinds/categories.cpp
   kinds/convolution.cpp
   kinds/dense.cpp

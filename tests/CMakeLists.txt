@@ -49,7 +49,20 @@ candor_test_program(candor_tests
   train/fit_test.cpp
   train/kit_test.cpp
   train/oracle_test.cpp
+  train/preflight_test.cpp
   train/storage_test.cpp
+  mistakes/batch_norm_test.cpp
+  mistakes/callback_test.cpp
+  mistakes/data_test.cpp
+  mistakes/diagnosis.cpp
+  mistakes/file_test.cpp
+  mistakes/loop_test.cpp
+  mistakes/loss_test.cpp
+  mistakes/random_models_test.cpp
+  mistakes/replica_test.cpp
+  mistakes/run_test.cpp
+  mistakes/shape_test.cpp
+  mistakes/valid_programs_test.cpp
   interop/hub_test.cpp
   interop/mock_server.cpp
   interop/pretrained_test.cpp

@@ -7,17 +7,19 @@ target_link_libraries(compile_fail_control PRIVATE candor::candor)
 
 function(candor_compile_fail mistake message)
   add_test(NAME compile_fail.${mistake} COMMAND_EXPAND_LISTS
-    COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${mistake}
-            "-I$<JOIN:$<TARGET_PROPERTY:compile_fail_control,INCLUDE_DIRECTORIES>,;-I>"
-            ${CMAKE_CURRENT_SOURCE_DIR}/compile_fail/mistakes.cpp)
-  set_tests_properties(compile_fail.${mistake} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*${message}")
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_fail/expect.sh ${mistake} "${message}" ${CMAKE_CXX_COMPILER}
+            "-I$<JOIN:$<TARGET_PROPERTY:compile_fail_control,INCLUDE_DIRECTORIES>,;-I>")
 endfunction()
-candor_compile_fail(NO_CALL "abstract.*pure.*call")
+candor_compile_fail(NO_CALL "pure.*call")
 candor_compile_fail(INPUT_CALLED "an Input is a tensor, not a layer")
 candor_compile_fail(INPUT_ADDED_AS_LAYER "an Input is a tensor, not a layer")
 candor_compile_fail(LR_IN_COMPILE "set the rate on the optimizer")
 candor_compile_fail(LR_IN_OPTIMIZER "learning_rate")
 candor_compile_fail(METRIC_FOR_METRICS "there is no option .?'metric")
+candor_compile_fail(MISSPELT_OPTION "Meant = candor::decoy::epochs.*this option is misspelt")
+candor_compile_fail(LR_IN_FIT "set the rate on the optimizer")
+candor_compile_fail(VECTOR_AS_LABELS "the data must be a Tensor")
+candor_compile_fail(VECTOR_TO_PREDICT "the data must be a Tensor")
 candor_compile_fail(TENSOR_AS_CONDITION "read its value with .item")
 candor_compile_fail(STEP_WITHOUT_CONTEXT "and then a Context")
 candor_compile_fail(MODULE_COPIED "a Module cannot be copied")
@@ -65,6 +67,8 @@ if(TARGET cifar10)
             $<$<BOOL:${CANDOR_MPI}>:${MPIEXEC_EXECUTABLE}>)
   set_tests_properties(example.cifar10 PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2
     ENVIRONMENT "${mpirun_environment}")
+  add_test(NAME example.failures
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/failures_example.sh $<TARGET_FILE:failures> ${PROJECT_SOURCE_DIR})
   foreach(example branches colorizer reduction subclass transfer)
     add_test(NAME example.${example}
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples.sh $<TARGET_FILE_DIR:${example}> ${example} ${default_shared})
@@ -72,6 +76,7 @@ if(TARGET cifar10)
   endforeach()
 endif()
 if(TARGET candor_bench)
-  add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01)
+  add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01
+    "--benchmark_filter=/(mlp|colorizer)|all_reduce|^train_step/|preflight/resnet20")
   set_tests_properties(bench.train_step PROPERTIES PROCESSORS 2)
 endif()

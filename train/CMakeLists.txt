@@ -6,11 +6,14 @@ candor_component(train USES core layers optim data distribute SOURCES
   fit.cpp
   fit_backup.cpp
   fit_loop.cpp
+  fit_preflight.cpp
   losses.cpp
   metrics.cpp
   model.cpp
   objective.cpp
   progress.cpp
+  random_streams.cpp
+  report_json.cpp
   running_mean.cpp
   scoreboard.cpp
   statistics.cpp
@@ -22,12 +25,23 @@ candor_component(train USES core layers optim data distribute SOURCES
   callbacks/early_stopping.cpp
   callbacks/learning_rate.cpp
   callbacks/monitor.cpp
+  checks/batch_norm_rules.cpp
+  checks/class_mix_rules.cpp
+  checks/data_scan.cpp
+  checks/inquiry.cpp
   checks/last_activation.cpp
+  checks/leak_rules.cpp
+  checks/output_range.cpp
   checks/replicas.cpp
+  checks/schedule_rules.cpp
+  checks/step_graph_rules.cpp
   checks/target_shape.cpp
   checks/target_values.cpp
+  checks/value_range.cpp
+  checks/watchers.cpp
   storage/config_json.cpp
   storage/model_file.cpp
   storage/stored_compile.cpp
-  storage/stored_weights.cpp)
+  storage/stored_weights.cpp
+  storage/weight_matching.cpp)
 target_link_libraries(candor_train PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "candor/ops.h"
+#include "diagnostics/gradient_cut.h"
 #include "diagnostics/not_scalar.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
@@ -105,7 +106,27 @@ void custom_vjp(Backward& b) {
   }
 }
 
-constexpr Primitive stopped{Op::view};
+[[noreturn]] void reject_no_gradient(const Tensor& loss, const std::vector<Variable>& variables) {
+  if (variables.empty()) {
+    fail({.code = "no-gradient",
+          .message = "the list of variables is empty",
+          .fix = "a model makes its weights at its first call, so ask for trainable_variables() "
+                 "after that; and check that not every layer is frozen"});
+  }
+  if (const std::optional<GradientCut> cut = find_gradient_cut(loss, variables)) {
+    fail({.code = "no-gradient",
+          .message = fmt::format("no weight gets a gradient, as {} has none", cut->op),
+          .facts = {"it stands between the loss and " + list_of(cut->behind)},
+          .fix = "compute the loss from the probabilities or scores themselves; keep argmax, round "
+                 "and comparisons for metrics"});
+  }
+  fail({.code = "no-gradient",
+        .message = fmt::format("the loss depends on none of the {}",
+                               count_of(variables.size(), "variable")),
+        .facts = {"they are " + list_of(variables)},
+        .fix = "ask for trainable_variables() after the last change to the model, and keep "
+               "stop_gradient and item() off the path to the loss"});
+}
 
 }  // namespace
 
@@ -113,6 +134,9 @@ const Primitive detail::custom_gradient_primitive{Op::view, custom_vjp};
 
 Gradients grad(const Tensor& loss, const std::vector<Variable>& variables, Location where) {
   const OpScope scope("grad", where);
+  if (loss.dtype() != DType::float32 && find_gradient_cut(loss, variables)) {
+    reject_no_gradient(loss, variables);
+  }
   const Tensor seed = seed_for(loss);
   const Walk walk = walk_backward(loss);
   const VariableIndex index(variables);
@@ -126,7 +150,10 @@ Gradients grad(const Tensor& loss, const std::vector<Variable>& variables, Locat
 
   std::vector<Gradients::Entry> entries;
   entries.reserve(variables.size());
-  for (const Variable& variable : variables) entries.push_back({variable, {}});
+  for (const Variable& variable : variables) {
+    entries.push_back({variable, {}});
+    state_of(variable).is_tended.store(true, std::memory_order_relaxed);
+  }
   bool any = false;
   for (int i = 0; i < walk.size(); ++i) {
     if (wanted[i] == 0 || !arrived[i].defined()) continue;
@@ -137,19 +164,7 @@ Gradients grad(const Tensor& loss, const std::vector<Variable>& variables, Locat
       any = true;
     }
   }
-  if (variables.empty()) {
-    fail({.code = "no-gradient",
-          .message = "the list of variables is empty",
-          .fix = "a model makes its weights at its first call, so ask for trainable_variables() "
-                 "after that; and check that not every layer is frozen"});
-  }
-  if (!any) {
-    fail({.code = "no-gradient",
-          .message = fmt::format("the loss depends on none of the {}, such as '{}'",
-                                 count_of(variables.size(), "variable"), variables.front().path()),
-          .fix = "pass the variables that the loss was computed from, and keep argmax, round, "
-                 "comparisons, stop_gradient and item() off the path between them"});
-  }
+  if (!any) reject_no_gradient(loss, variables);
   return Gradients(std::move(entries), loss);
 }
 
@@ -186,7 +201,7 @@ Tensors grad(const Tensor& loss, const Tensors& tensors, Location where) {
 
 Tensor stop_gradient(const Tensor& x, Location where) {
   const OpScope scope("stop_gradient", where);
-  return record(stopped, nodes_of(x), x.shape(), x.dtype());
+  return record(stop_gradient_primitive, nodes_of(x), x.shape(), x.dtype());
 }
 
 Tensor custom_gradient(const Tensor& value, const Tensors& inputs, GradientFunction backward,

@@ -109,6 +109,7 @@ void Step::abandon() {
   conditions_.clear();
   claims_.clear();
   actions_.clear();
+  has_remarks = false;
 }
 
 }  // namespace candor::detail

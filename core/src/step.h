@@ -70,6 +70,8 @@ class Step {
   /// Forgets all that is staged.
   void abandon();
 
+  bool has_remarks = false;  ///< Whether with_remark has been called in it.
+
  private:
   struct Implicit {};
   explicit Step(Implicit /*tag*/) {}

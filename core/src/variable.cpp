@@ -96,6 +96,7 @@ Tensor aggregated(const Variable& variable, const Tensor& value) {
 
 void store(const Variable& variable, const Tensor& value) {
   const Tensor converted = cast(value, variable.dtype());
+  state_of(variable).is_tended.store(true, std::memory_order_relaxed);
   if (current_site.in_call || current_replica != nullptr) {
     Step::current().stage(variable, converted);
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -36,6 +37,8 @@ struct VariableState {
   Shape shape;
   DType dtype = DType::float32;
   bool trainable = true;
+  /// Whether anything has asked for its gradient or assigned to it.
+  std::atomic<bool> is_tended = false;
   Synchronization synchronization = Synchronization::on_write;
   Aggregation aggregation = Aggregation::none;
 

@@ -22,7 +22,9 @@ inline nlohmann::json parse_json(std::string_view text) {
           (text[i] == '[' || text[i] == '{' ? 1 : 0) - (text[i] == ']' || text[i] == '}' ? 1 : 0);
     }
   }
-  return nlohmann::json::parse(depth > deepest_json ? "" : text, nullptr, false);
+  // The parser would take a zero byte for the end.
+  const bool is_refused = depth > deepest_json || text.find('\0') != std::string_view::npos;
+  return nlohmann::json::parse(is_refused ? "" : text, nullptr, false);
 }
 
 /// Names may hold any bytes; those that are not UTF-8 are replaced.

@@ -78,9 +78,11 @@ Dataset Dataset::prefetch(std::int64_t count, Location where) const {
   require_positive("count", static_cast<double>(count));
   const Source& from = *source_;
   const auto open = [count, upstream = from.open](const Pass& pass) -> Next {
-    return [ahead = std::make_shared<Prefetcher>(upstream(pass), count)] { return ahead->take(); };
+    return [queue = std::make_shared<Prefetcher>(upstream(pass), count)] { return queue->take(); };
   };
-  return DatasetAccess::wrap(from.then(open));
+  Source ahead = from.then(open);
+  ahead.examples = examples_of(source_);
+  return DatasetAccess::wrap(std::move(ahead));
 }
 
 }  // namespace candor

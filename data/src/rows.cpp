@@ -28,13 +28,15 @@ std::string name_of(const Batch& batch, std::size_t index) {
 
 Tensor copy_rows(const Tensor& table, std::span<const std::int64_t> indices, const Shape& shape) {
   const std::span<const std::byte> from = bytes_of(table);
-  return make_tensor(shape, table.dtype(), [&](std::span<std::byte> to) {
+  Tensor picked = make_tensor(shape, table.dtype(), [&](std::span<std::byte> to) {
     if (to.empty()) return;
     const std::size_t row = to.size() / indices.size();
     for (std::size_t i = 0; i < indices.size(); ++i) {
       std::memcpy(to.data() + i * row, from.data() + indices[i] * row, row);
     }
   });
+  if (node_of(table)->op() == Op::leaf) node_of(picked)->payload = node_of(table)->payload;
+  return picked;
 }
 
 Tensor join_bytes(std::span<const Tensor> parts, const Shape& shape) {
@@ -82,6 +84,17 @@ std::int64_t count_rows(const Batch& batch, std::string_view role) {
     }
   }
   return tensors[0].shape()[0];
+}
+
+void name_columns(const Tensor& table, std::vector<std::string> names) {
+  node_of(table)->payload = std::make_shared<const std::vector<std::string>>(std::move(names));
+}
+
+std::string describe_column(const Tensor& table, std::int64_t column) {
+  const Node& node = *node_of(table);
+  if (node.op() != Op::leaf || node.payload == nullptr) return fmt::format("column {}", column);
+  const auto& names = *static_cast<const std::vector<std::string>*>(node.payload.get());
+  return fmt::format("column '{}'", names.at(column));
 }
 
 Batch pick_rows(const Batch& rows, std::span<const std::int64_t> indices) {

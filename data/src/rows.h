@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "candor/dataset.h"
 
@@ -25,6 +27,11 @@ Batch materialize(const Batch& batch);
 
 /// The length of the first axis. Fails, calling the batch `role`, unless all its tensors agree.
 std::int64_t count_rows(const Batch& batch, std::string_view role);
+
+/// Names the columns of a new table, and of any rows that are picked from it, for messages.
+void name_columns(const Tensor& table, std::vector<std::string> names);
+/// As in "column 'age'", or "column 3" if it has no name.
+std::string describe_column(const Tensor& table, std::int64_t column);
 
 Batch pick_rows(const Batch& rows, std::span<const std::int64_t> indices);
 Batch pick_row(const Batch& rows, std::int64_t index);

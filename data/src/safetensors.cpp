@@ -132,8 +132,8 @@ StoredTensor describe_entry(const std::string& name, const Json& entry, const st
 }
 
 /// The format allows no gap and no overlap, so the tensors take no more than the file's own size.
-std::vector<StoredTensor> describe_tensors(const Json& header, std::uint64_t data_size,
-                                           const std::string& path) {
+std::vector<StoredTensor> describe_tensors(const Json& header, std::uint64_t data_start,
+                                           std::uint64_t data_size, const std::string& path) {
   std::vector<StoredTensor> tensors;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> extents;
   for (const auto& [name, entry] : header.items()) {
@@ -148,9 +148,9 @@ std::vector<StoredTensor> describe_tensors(const Json& header, std::uint64_t dat
     covered = end;
   }
   if (covered != data_size) {
-    reject_tensor_file(
-        path, fmt::format("is {}: it holds {} bytes of data, and its header lists {}",
-                          covered > data_size ? "cut short" : "too long", data_size, covered));
+    reject_tensor_file(path, fmt::format("is {}: it has {} bytes, and its header calls for {}",
+                                         covered > data_size ? "cut short" : "too long",
+                                         data_start + data_size, data_start + covered));
   }
   return tensors;
 }
@@ -176,7 +176,8 @@ std::map<std::string, std::string> take_metadata(Json& header, std::string_view 
 void detail::reject_tensor_file(const std::string& path, const std::string& reason) {
   fail({.code = "file-damaged",
         .message = fmt::format("'{}' {}", path, reason),
-        .fix = "use a whole, unchanged copy of the file; nothing has been loaded"});
+        .fix = "use a whole, unchanged copy of the file, or an earlier checkpoint; nothing has "
+               "been loaded"});
 }
 
 TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& path) {
@@ -187,14 +188,19 @@ TensorFile detail::parse_tensor_file(std::string_view bytes, const std::string& 
   if (length > longest_header || !bytes.starts_with('{')) {
     reject_tensor_file(path, "is not a safetensors file");
   }
-  if (length > bytes.size()) reject_tensor_file(path, "is cut short: it ends inside its header");
+  if (length > bytes.size()) {
+    reject_tensor_file(path,
+                       fmt::format("is cut short: it has {} bytes, and its header alone takes {}",
+                                   sizeof length + bytes.size(), sizeof length + length));
+  }
   Json header = parse_json(bytes.substr(0, length));
   if (!header.is_object()) {
     reject_tensor_file(path, "is damaged: its header is not JSON, or nests too deeply");
   }
 
   const std::string_view data = bytes.substr(length);
-  const std::vector<StoredTensor> tensors = describe_tensors(header, data.size(), path);
+  const std::vector<StoredTensor> tensors =
+      describe_tensors(header, sizeof length + length, data.size(), path);
   const bool has_checksum =
       header.contains(metadata_key) && header[metadata_key].contains(checksum_key);
   TensorFile file{{}, take_metadata(header, data, path), has_checksum};

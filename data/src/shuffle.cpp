@@ -79,6 +79,10 @@ Dataset Dataset::shuffle(std::optional<std::int64_t> buffer_size, const ShuffleO
     return ShuffleBuffer<Batch>(upstream(pass), capacity, seed_for(pass));
   };
   Source next = from.order ? from.then_rows(order) : from.then(open);
+  next.examples = from.examples;
+  if (!fixed && capacity > 1 && (!next.unstable_cut || next.unstable_cut->cut_at.file == nullptr)) {
+    next.unstable_cut = {source_, where};
+  }
   next.streams.push_back(std::make_shared<SeedSequence>(options.seed));
   return DatasetAccess::wrap(std::move(next));
 }

@@ -28,6 +28,14 @@ struct Pass {
   }
 };
 
+/// A part of a dataset that is taken after a shuffle that changes with each pass.
+struct UnstableCut {
+  std::weak_ptr<const Source> whole;  ///< What was shuffled. It tells, even once that is gone.
+  Location shuffled_at;
+  Location cut_at{};  ///< Unset until there is a take or a skip.
+  std::int64_t skipped = 0;
+};
+
 /// A stage of a pipeline.
 struct Source {
   using Open = std::function<Next(const Pass&)>;
@@ -50,13 +58,32 @@ struct Source {
   /// than `least` is left out.
   std::function<Next(std::int64_t size, std::int64_t least)> open_batches{};
 
+  // For checks.
+  std::optional<std::int64_t> rows_in_last_batch{};  ///< If every other is full.
+  std::optional<UnstableCut> unstable_cut{};
+  /// The stage that has `order`, if this one's elements hold just its rows, unchanged.
+  std::shared_ptr<const Source> examples{};
+
   /// The next stage, with elements from `next_open`.
   Source then(Open next_open) const {
-    return {std::move(next_open), size, batch_sizes, streams, {}, {}, is_endless};
+    return {.open = std::move(next_open),
+            .size = size,
+            .batch_sizes = batch_sizes,
+            .streams = streams,
+            .table = {},
+            .order = {},
+            .is_endless = is_endless,
+            .rows_in_last_batch = rows_in_last_batch,
+            .unstable_cut = unstable_cut};
   }
   /// The next stage, whose elements are the rows of `table` that `next_order` lists.
   Source then_rows(Order next_order) const;
 };
+
+/// What the `examples` are of a stage that only regroups or reorders the elements of `from`.
+inline std::shared_ptr<const Source> examples_of(const std::shared_ptr<const Source>& from) {
+  return from->order ? from : from->examples;
+}
 
 struct DatasetAccess {
   /// The two halves of begin.

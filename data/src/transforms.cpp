@@ -39,7 +39,7 @@ Next batches_of_elements(Next next, std::size_t size, std::size_t least, Locatio
 }
 
 /// Elements `first` to `first + count`, as far as there are any.
-Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
+Source part_of(const Source& from, std::int64_t first, std::int64_t count, Location where) {
   std::optional<std::int64_t> size;
   if (from.size) {
     first = std::min(first, *from.size);
@@ -63,6 +63,12 @@ Source part_of(const Source& from, std::int64_t first, std::int64_t count) {
   Source part = from.order ? from.then_rows(order) : from.then(open);
   part.size = size;
   part.is_endless = from.is_endless && count == unlimited;
+  if (!from.size || first + size.value_or(0) < *from.size) part.rows_in_last_batch.reset();
+  const bool leaves_some_out = first > 0 || (from.size ? size != from.size : count != unlimited);
+  if (part.unstable_cut && leaves_some_out) {
+    if (part.unstable_cut->cut_at.file == nullptr) part.unstable_cut->cut_at = where;
+    part.unstable_cut->skipped = std::max(part.unstable_cut->skipped, first);
+  }
   return part;
 }
 
@@ -83,6 +89,9 @@ Dataset Dataset::batch(std::int64_t size, const BatchOptions& options, Location 
   }
   if (from.size) batched.size = *from.size / size + (*from.size % size >= least ? 1 : 0);
   batched.batch_sizes.push_back(size);
+  batched.rows_in_last_batch.reset();
+  if (from.size && *from.size % size >= least) batched.rows_in_last_batch = *from.size % size;
+  if (from.batch_sizes.empty()) batched.examples = examples_of(source_);
   return DatasetAccess::wrap(std::move(batched));
 }
 
@@ -131,6 +140,7 @@ Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const
   };
   Source repeated = from.then(open);
   repeated.size = size;
+  repeated.examples = examples_of(source_);
   repeated.is_endless = !size && (from.is_endless || from.size || !count);
   return DatasetAccess::wrap(std::move(repeated));
 }
@@ -138,13 +148,13 @@ Dataset Dataset::repeat(std::optional<std::int64_t> count, Location where) const
 Dataset Dataset::take(std::int64_t count, Location where) const {
   const OpScope scope("take", where);
   require_non_negative("count", static_cast<double>(count));
-  return DatasetAccess::wrap(part_of(*source_, 0, count));
+  return DatasetAccess::wrap(part_of(*source_, 0, count, where));
 }
 
 Dataset Dataset::skip(std::int64_t count, Location where) const {
   const OpScope scope("skip", where);
   require_non_negative("count", static_cast<double>(count));
-  return DatasetAccess::wrap(part_of(*source_, count, unlimited));
+  return DatasetAccess::wrap(part_of(*source_, count, unlimited, where));
 }
 
 }  // namespace candor

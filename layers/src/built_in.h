@@ -47,4 +47,7 @@ std::shared_ptr<ModuleBase> make_stateless_multi(const char* kind, const std::st
 /// given.
 void require_features(const Shape& input, std::optional<std::int64_t> expected = {});
 
+/// Fails if `activation` is a softmax over a last axis that can only ever hold one value.
+void refuse_softmax_of_one(const Config& activation, std::int64_t classes);
+
 }  // namespace candor::detail

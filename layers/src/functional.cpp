@@ -84,7 +84,7 @@ Config describe_step(const Variable& variable, Describer& describer) {
 }
 
 Config describe_step(const NodePtr& node, Describer& describer) {
-  Config op = describe_op(*node);
+  Config op = op_config(*node);
   if (!op.defined()) {
     describer.obstacle(describe_maker(*node) + " is an op that only a layer can bring back");
   }

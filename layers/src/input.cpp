@@ -22,13 +22,28 @@ Tensor make_input(const Shape& shape, const InputOptions& options, Location wher
   return tensor_of(std::move(node));
 }
 
+std::vector<std::string> axes_of(const Shape& shape) {
+  constexpr std::array names{"(batch, features)", "(batch, steps, features)",
+                             "(batch, height, width, channels)"};
+  if (shape.rank() < 2 || shape.rank() > 4) return {};
+  return {fmt::format("its axes are {}", names.at(shape.rank() - 2))};
+}
+
 std::string suggest(const Shape& expected, const Shape& given) {
   const Shape example = expected.without(0);
-  if (given == example) return "the batch axis is missing; add it with expand_dims(x, 0)";
+  if (given == example) {
+    return fmt::format("the batch axis is missing; make it {} with expand_dims(x, 0)",
+                       given.inserted(0, 1));
+  }
+  if (example.rank() == 3 && example[2] == 1 && given == example.without(2)) {
+    return fmt::format("the batch and channel axes are missing; make it {} with reshape",
+                       expected.with(0, 1));
+  }
   if (given.rank() > 0) {
     const Shape row = given.without(0);
     if (example.rank() > 0 && example[-1] == 1 && row == example.without(-1)) {
-      return "the last axis is missing; add it with expand_dims(x, -1)";
+      return fmt::format("the {} axis is missing; make it {} with expand_dims(x, -1)",
+                         example.rank() == 3 ? "channel" : "last", given.inserted(-1, 1));
     }
     if (example.rank() == 3 && row == Shape{example[2], example[0], example[1]}) {
       return "the data is channels-first; move the channels with transpose(x, {0, 2, 3, 1})";
@@ -56,6 +71,7 @@ void detail::check_input_shapes(const std::vector<Shape>& expected, const Tensor
           {.code = "input-shape",
            .message = fmt::format("the model takes {}{}, but was given {}", expected[i],
                                   expected.size() > 1 ? fmt::format(" as input {}", i) : "", given),
+           .facts = axes_of(expected[i]),
            .fix = suggest(expected[i], given)});
     }
     if (given[0] != inputs[0].shape()[0]) {

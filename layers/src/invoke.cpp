@@ -1,10 +1,11 @@
 #include "invoke.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "context_access.h"
 #include "diagnostics/report.h"
-#include "graph/node.h"
+#include "diagnostics/shape_history.h"
 #include "layer_state.h"
 #include "replica/peers.h"
 #include "replica/replica.h"
@@ -65,6 +66,21 @@ void check_owned(const ModuleBase& module, const LayerState& state) {
                            state.kind, state.kind)});
 }
 
+/// Whether this very layer has complained of a size, without saying where the size came from.
+bool lacks_shape_history(const Error& error, const LayerState& layer) {
+  constexpr std::array codes{"element-count", "image-too-small", "input-shape",
+                             "invalid-axis",  "out-of-memory",   "shape-mismatch"};
+  const Diagnostic& first = error.diagnostics().front();
+  return error.diagnostics().size() == 1 && std::ranges::count(codes, first.code) > 0 &&
+         first.context == "layer " + describe(*layer.origin) && !has_shape_history(first);
+}
+
+[[noreturn]] void reject_with_shape_history(const Error& error, const Tensors& inputs) {
+  Diagnostic diagnostic = error.diagnostics().front();
+  for (const Tensor& input : inputs) explain_shape(input, diagnostic);
+  fail(std::move(diagnostic));
+}
+
 }  // namespace
 
 CalleeScope::CalleeScope(const ModuleBase& module) {
@@ -81,13 +97,16 @@ Tensors invoke(ModuleBase& module, const Tensors& inputs, const Context* ctx, Lo
   const SiteScope in_layer(site);
 
   if (inputs.empty()) reject_undefined_tensor();
-  if (!state.input_shapes.empty()) check_input_shapes(state.input_shapes, inputs);
-  if (!state.built) build(module, state, inputs);
   Tensors outputs;
-  {
+  try {
+    if (!state.input_shapes.empty()) check_input_shapes(state.input_shapes, inputs);
+    if (!state.built) build(module, state, inputs);
     // The outermost model is the one that is trained, so it is the one that has to own each layer.
     const CallerScope scope(caller != nullptr ? caller : &state);
     outputs = LayerAccess::call(module, inputs, ctx != nullptr ? *ctx : ContextAccess::omitted());
+  } catch (const Error& error) {
+    if (lacks_shape_history(error, state)) reject_with_shape_history(error, inputs);
+    throw;
   }
   if (outputs.empty()) reject_undefined_tensor();
   check_owned(module, state);

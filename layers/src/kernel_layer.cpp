@@ -22,6 +22,7 @@ class KernelLayer final : public BuiltIn<Module> {
   void build(const Shape& input) override {
     form_.check_input(input);
     channels_ = input[-1];
+    refuse_softmax_of_one(options_.activation.config(), form_.outputs(channels_));
     kernel_ = add_weight("kernel", form_.kernel_shape(channels_), options_.kernel);
     if (options_.use_bias) bias_ = add_weight("bias", {form_.outputs(channels_)}, options_.bias);
   }

@@ -119,7 +119,7 @@ void LayerBase::set_weights(const std::vector<Tensor>& values, Location where) c
                                                all[i].path(), all[i].shape(), i, values[i].shape()),
                         .fix = "give one tensor for each of variables(), in that order"});
   }
-  report(std::move(findings));
+  fail_if_any(std::move(findings));
   converted = materialize(converted);
   for (std::size_t i = 0; i < all.size(); ++i) all[i].assign(converted[i]);
 }

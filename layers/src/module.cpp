@@ -5,7 +5,8 @@
 #include "architecture.h"
 #include "candor/ops/array.h"
 #include "candor/ops/elementwise.h"
-#include "diagnostics/report.h"
+#include "cpu/free_memory.h"
+#include "diagnostics/memory.h"
 #include "invoke.h"
 #include "layer_state.h"
 #include "variable_state.h"
@@ -23,6 +24,16 @@ void check_still_growing(const LayerState& state, const std::string& name) {
         .message =
             fmt::format("'{}' was added to {} after its first call", name, describe(*state.origin)),
         .fix = "make it once, as a member or in build, and use it in call"});
+}
+
+void check_room_for(const std::string& name, const Shape& shape) {
+  const double needed = static_cast<double>(shape.elements()) * sizeof(float);
+  if (needed < notable_bytes || needed <= cpu::free_memory()) return;
+  Diagnostic diagnostic = lack_of_memory(fmt::format("the weight '{}' of shape {}", name, shape),
+                                         needed, cpu::free_memory());
+  diagnostic.facts = {"training would take two to four times as much"};
+  diagnostic.fix = "pool before Flatten, as with GlobalAveragePool2D, or use a narrower layer";
+  report({std::move(diagnostic)});
 }
 
 void own(LayerState& state, const Variable& variable, Regularizer regularizer, bool borrowed) {
@@ -91,7 +102,9 @@ Variable ModuleBase::add_weight(const std::string& name, const Shape& shape,
                                  name, shape),
           .fix = "leave out the input's first axis"});
   }
-  const Tensor initial = WeightBudget::spend(shape) ? zeros(shape) : options.initializer(shape);
+  const bool is_placeholder = WeightBudget::spend(shape);
+  check_room_for(name, shape);
+  const Tensor initial = is_placeholder ? zeros(shape) : options.initializer(shape);
   if (initial.shape() != shape) {
     fail({.code = "assign-shape",
           .message = fmt::format("'{}' has shape {}, but its initializer returns {}", name, shape,

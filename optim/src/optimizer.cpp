@@ -36,26 +36,6 @@ void check_scope(const OptimizerState& optimizer, const std::vector<Variable>& w
   }
 }
 
-/// Runs the failed step again, to see what was at fault. `values` has the gradients of the weights,
-/// and then perhaps the loss.
-void reject_non_finite(const std::vector<Variable>& weights, const std::vector<Tensor>& values,
-                       std::int64_t step) {
-  Tensors finite;
-  for (const Tensor& value : values) finite.push_back(all_finite({&value, 1}));
-  finite = materialize(finite);
-  // The fault spreads backward, so the last weight that has it is the nearest to its source.
-  for (std::size_t i = values.size(); i-- > 0;) {
-    if (finite[i].item<bool>()) continue;
-    const std::string what =
-        i == weights.size() ? "the loss" : fmt::format("the gradient of '{}'", weights[i].path());
-    fail({.code = "non-finite",
-          .message = fmt::format("{} is NaN or infinite at update {}", what, step + 1),
-          .facts = {"the weights and the optimizer are as they were before this step"},
-          .fix = "look for NaN or infinity in the data, lower the learning rate, or clip the "
-                 "gradients"});
-  }
-}
-
 /// The trainable variables that have a gradient, each once, and those gradients.
 std::pair<std::vector<Variable>, std::vector<Tensor>> select(OptimizerState& optimizer,
                                                              const Gradients& gradients) {
@@ -137,11 +117,12 @@ void descend(const std::shared_ptr<OptimizerState>& optimizer, const std::vector
 void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gradients) {
   auto [weights, own] = select(*optimizer, gradients);
   check_scope(*optimizer, weights);
-  if (gradients.loss().defined()) {
-    if (!is_scaled_by_hand(own.front())) check_loss_scaling(gradients.loss());
-    own.push_back(reshape(to_float(gradients.loss()), {}));
+  const Tensor& loss = gradients.loss();
+  if (loss.defined()) {
+    if (!is_scaled_by_hand(own.front())) check_loss_scaling(loss);
+    own.push_back(reshape(to_float(loss), {}));
   }
-  auto [sums, finite] = sum_gradients(std::move(own));
+  auto [sums, finite] = sum_gradients(own);
   if (node_of(finite)->symbolic) bytes_of(finite);  // Fails, as there is no data.
 
   Step& step = Step::current();
@@ -150,6 +131,8 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
   const std::int64_t iteration = application / recipe.accumulation_steps;
   const double rate = recipe.learning_rate(iteration);
   require_non_negative("the scheduled learning rate", rate);
+  optimizer->watch->inspect(gradients, iteration + 1, rate);
+  if (loss.defined()) optimizer->watch->follow(loss, sums.back(), application);
   if ((application + 1) % recipe.accumulation_steps == 0) {
     descend(optimizer, weights, {sums.begin(), sums.begin() + std::ssize(weights)}, iteration,
             rate);
@@ -165,12 +148,16 @@ void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gr
     step.claim({Claim::Topic::updates, describe_settings(*optimizer),
                 "made at " + describe(recipe.made_at)});
   }
-  step.require({std::move(finite), std::move(sums),
-                [updated = std::move(weights), iteration, where = current_site.where,
-                 entry = current_site.entry](const std::vector<Tensor>& values) {
-                  const SiteScope site({.where = where, .entry = entry});
-                  reject_non_finite(updated, values, iteration);
-                }});
+  own.insert(own.end(), sums.begin(), sums.end());
+  step.require(
+      {std::move(finite), std::move(own),
+       [watch = optimizer->watch, updated = std::move(weights), iteration,
+        where = current_site.where, entry = current_site.entry](std::span<const Tensor> evidence) {
+         const SiteScope site({.where = where, .entry = entry});
+         const std::size_t half = evidence.size() / 2;
+         watch->reject_non_finite(updated, evidence.first(half), evidence.last(half),
+                                  iteration + 1);
+       }});
   const bool counts = current_replica == nullptr || current_replica->local.index == 0;
   step.on_commit(optimizer.get(),
                  [optimizer, counts] { optimizer->applications += counts ? 1 : 0; });

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "candor/optimizers.h"
+#include "checks/step_watch.h"
 #include "ops/update_rule.h"
 #include "recipe.h"
 #include "replica/mirror.h"
@@ -39,6 +40,7 @@ struct OptimizerState {
   std::unordered_map<std::uint64_t, Tracked> tracked;  ///< By the weight's id.
   std::int64_t applications = 0;                       ///< Calls of apply that have succeeded.
   std::uint64_t attempts = 0;
+  std::shared_ptr<StepWatch> watch = std::make_shared<StepWatch>();
 };
 
 struct OptimizerAccess {

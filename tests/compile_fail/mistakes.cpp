@@ -31,6 +31,18 @@ void mistakes(const Tensor& x) {
 #ifdef METRIC_FOR_METRICS
   model.compile({.loss = "mse", .metric = {"accuracy"}});
 #endif
+#ifdef MISSPELT_OPTION
+  model.fit(x, x, {.epoch = 3, .verbose = 0});
+#endif
+#ifdef LR_IN_FIT
+  model.fit(x, x, {.epochs = 3, .learning_rate = 0.1});
+#endif
+#ifdef VECTOR_AS_LABELS
+  model.fit(x, std::vector<int>{0, 1}, {.epochs = 3});
+#endif
+#ifdef VECTOR_TO_PREDICT
+  model.predict(std::vector<float>{0, 1});
+#endif
 #ifdef TENSOR_AS_CONDITION
   if (x > 0) model(x);
 #endif

@@ -133,7 +133,7 @@ TEST_F(Csv, NumbersASecondFileLikeTheFirst) {
 }
 
 TEST_F(Csv, ReadsAFileWithoutAHeaderOnlyWhenToldTo) {
-  expect_refused("csv-layout", "1,2\n3,4\n", {"line 1", ".column_names"});
+  expect_refused("csv-layout", "1,a\n3,b\n", {"line 1", ".column_names"});
   expect_values(load_csv(file("1;2\n3;4\n"), {.column_names = {"a", "b"}}).rows.x, {1, 2, 3, 4});
   expect_values(load_csv(file("1,2\n3,4\n"), {.header_line = 1}).rows.x, {3, 4});
   const CsvOptions renamed{.features = {"b"}, .header_line = 2, .column_names = {"a", "b"}};

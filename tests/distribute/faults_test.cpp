@@ -246,6 +246,7 @@ TEST_F(ReplicaFault, ABranchThatUpdatesOnOnlySomeReplicasIsNamed) {
 }
 
 TEST_F(ReplicaFault, DifferentResultsAreNamedWithBothSides) {
+  const WarningActionScope short_run("batch-norm-lag");
   expect_error("replica-mismatch",
                {"replica 0 returns float32 () and float32 ()", "replica 1 returns nothing"}, [&] {
                  strategy.run([](const Context& ctx) {
@@ -351,6 +352,7 @@ TEST_F(ReplicaFault, APenaltyThatEachReplicaAddsWholeIsCaught) {
 
 TEST_F(ReplicaFault, ACompiledLossThatIsAlreadyReducedIsCaught) {
   const Batch data = scenario_data(1, 33);
+  const WarningActionScope short_run("batch-norm-lag");
   const auto loss_of = [&](const Strategy& on) {
     set_seed(4);
     const Model own = on.scope(scenario_model);

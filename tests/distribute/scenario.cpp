@@ -62,6 +62,7 @@ Outcome fit_scenario(const Strategy& strategy) {
 }
 
 Outcome loop_scenario(const Strategy& strategy) {
+  const WarningActionScope last_batch_of_one("batch-norm-one-value");
   set_seed(8);
   const Model model = strategy.scope([] { return Model(LazyClassifier()); });
   const SGD optimizer = strategy.scope(

@@ -315,6 +315,7 @@ TEST(Reducer, SendsBucketsDuringTheBackwardPassAndUpdatesOneSlice) {
       if (instruction.op == Op::send) order += 'S';
       if (instruction.op == Op::await) order += 'A';
       if (instruction.op != Op::update && instruction.op != Op::receive) continue;
+      if (instruction.outputs.front().shape.rank() == 0) continue;  // The loss is read whole.
       EXPECT_EQ(instruction.slice.index, ctx.replica_id());
       EXPECT_EQ(instruction.slice.count, 2);
     }

@@ -50,6 +50,7 @@ TEST(ResNet, RejectsWhatCannotWork) {
 }
 
 TEST(ResNet, FitWarnsOfPixelsThatAreScaledAlready) {
+  const WarningActionScope short_run("batch-norm-lag");
   const ResNet20 model({8, 8, 3}, {.include_preprocessing = true});
   model.compile({.loss = "sparse_categorical_crossentropy"});
   const auto warnings = warnings_of(

@@ -38,6 +38,21 @@ void expect_error(const std::string& code, const std::vector<std::string>& facts
 
 std::vector<Diagnostic> warnings_of(const std::function<void()>& action);
 
+/// Silences a code, or makes it fatal, until the end of the block.
+class WarningActionScope {
+ public:
+  explicit WarningActionScope(std::string code, WarningAction action = WarningAction::silence)
+      : code_(std::move(code)) {
+    set_warning_action(code_, action);
+  }
+  WarningActionScope(const WarningActionScope&) = delete;
+  WarningActionScope& operator=(const WarningActionScope&) = delete;
+  ~WarningActionScope() { set_warning_action(code_, WarningAction::report); }
+
+ private:
+  std::string code_;
+};
+
 /// What `action` writes to std::cout.
 std::string output_of(const std::function<void()>& action);
 

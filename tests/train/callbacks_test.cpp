@@ -169,8 +169,8 @@ void resumable_run(const std::string& folder, const Strategy& strategy, const Ca
                    std::int64_t epochs) {
   set_seed(11);
   const Model model = strategy.scope([] {
-    return Sequential{Dense(40), BatchNorm(), Dropout(0.2), Dropout(0.2, {.seed = 3}),
-                      Dense(1, {.activation = "sigmoid"})};
+    return Sequential{Dense(40), BatchNorm({.momentum = 0.9}), Dropout(0.2),
+                      Dropout(0.2, {.seed = 3}), Dense(1, {.activation = "sigmoid"})};
   });
   model.compile(
       {.optimizer = Adam({.learning_rate = 0.1, .use_ema = true, .gradient_accumulation_steps = 2}),

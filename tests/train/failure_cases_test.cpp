@@ -48,18 +48,18 @@ TEST_F(Colorizer, IsToldOfEveryMistakeInOneReport) {
 
   ASSERT_THAT(codes_of(errors), ElementsAre("target-shape", "loss-activation", "target-range",
                                             "metric-targets", "data-exhausted"));
-  EXPECT_EQ(
-      to_string(errors[0]),
-      "error[target-shape]: the model returns (batch, 104, 104, 2) but the targets are (batch, "
-      "100, 100, 2)\n"
-      "  at failure_cases_test.cpp:" +
-          std::to_string(line) +
-          ", in fit()\n"
-          "  height and width go 100 -> 50 -> 25 -> 13 -> 26 -> 52 -> 104; 'conv2d_5' "
-          "(failure_cases_test.cpp:" +
-          std::to_string(rounding_line) +
-          ") rounds 25 up to 13\n"
-          "  fix: end the model with Cropping2D(2), or use images whose sides are a multiple of 8");
+  EXPECT_EQ(errors[0].message,
+            "the model returns (batch, 104, 104, 2) but the targets are (batch, 100, 100, 2)");
+  const std::string rounder =
+      "'conv2d_5' (failure_cases_test.cpp:" + std::to_string(rounding_line) + ")";
+  EXPECT_EQ(errors[0].facts.front(),
+            "height and width go 100 -> 50 -> 25 -> 13 -> 26 -> 52 -> 104; " + rounder +
+                " rounds 25 up to 13");
+  EXPECT_THAT(errors[0].facts, testing::Contains("  (batch, 13, 13, 32)    " + rounder));
+  EXPECT_THAT(
+      errors[0].fix,
+      testing::StartsWith(
+          "end the model with Cropping2D(2), or use images whose sides are a multiple of 8"));
   EXPECT_THAT(errors[1].message, HasSubstr("'conv2d_8'"));
   EXPECT_THAT(errors[1].message, HasSubstr("tanh"));
   EXPECT_THAT(to_string(errors[2]), HasSubstr("from -0.5 to 0.5"));

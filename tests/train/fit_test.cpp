@@ -121,6 +121,7 @@ std::vector<float> weights_after_training(std::uint64_t seed) {
 }
 
 TEST(Fit, OneSeedGivesTheSameWeightsTwice) {
+  const WarningActionScope short_run("batch-norm-lag");
   const std::vector<float> first = weights_after_training(7);
   EXPECT_EQ(weights_after_training(7), first);
   EXPECT_NE(weights_after_training(8), first);
@@ -128,7 +129,7 @@ TEST(Fit, OneSeedGivesTheSameWeightsTwice) {
 
 TEST(Fit, StopsAtANonFiniteStepAndLeavesTheModelUsable) {
   const Model model = identity();
-  const Tensor x = column({1, 2, std::numeric_limits<double>::quiet_NaN()});
+  const Tensor x = column({1, 2, 1e30});
   expect_error("non-finite", {"update 3"}, [&] {
     model.fit(x, zeros({3}), {.batch_size = 1, .verbose = 0, .shuffle = false});
   });

@@ -37,6 +37,7 @@ class TrainOracle : public OracleTest {
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i].assign(c["weight" + key(i)]);
     c.expect("predict_before", model.predict(c["x"]));
 
+    const WarningActionScope short_run("batch-norm-lag");
     model.compile(options);
     const History history = model.fit(
         c["x"], c["y"],

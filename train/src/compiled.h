@@ -18,6 +18,7 @@ struct Compiled {
 struct ModelAccess {
   /// Null if compile has not been called.
   static const Compiled* compiled(const Model& model) { return model.compiled_->get(); }
+  static Experience& experience(const Model& model) { return *model.experience_; }
 };
 
 /// Fails unless the model has its weights.

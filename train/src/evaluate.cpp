@@ -1,7 +1,10 @@
 #include <iostream>
 
+#include "checks/fit_rules.h"
+#include "checks/inquiry.h"
 #include "checks/replicas.h"
 #include "diagnostics/report.h"
+#include "experience.h"
 #include "provisional_build.h"
 #include "rows.h"
 #include "step.h"
@@ -17,6 +20,14 @@ namespace {
 
 constexpr std::string_view role = "the data";
 
+void check_data(const Model& model, const Feed& feed, const DistributedBatch& first, DataScan& scan,
+                Findings& findings) {
+  const Experience& experience = ModelAccess::experience(model);
+  scan.start(feed, first.whole(), findings);
+  scan.compare_with(experience.trained_on, findings);
+  check_stable_split(experience.training_cut, feed.batches, "this data", findings);
+}
+
 Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& feed, int verbose) {
   refuse_inside_run("evaluate");
   const Strategy strategy = model.strategy();
@@ -26,9 +37,15 @@ Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& fee
   const DistributedDataset::Iterator first =
       StrategyAccess::distribute(strategy, feed.batches).begin();
   ProvisionalBuild build(model);
-  Findings findings;
-  const Stepper stepper({}, model, compiled, feed, first_batch(first, role), findings);
-  report(std::move(findings));
+  Stepper stepper({role}, model, compiled);
+  const DistributedBatch& batch = first_batch(first, role);
+  Inquiry inquiry;
+  inquiry.run(
+      [&](Findings& findings) { check_data(model, feed, batch, stepper.scan(), findings); });
+  if (!compiled.options.test_step) {
+    inquiry.run([&](Findings& findings) { stepper.rehearse(feed, batch, findings); });
+  }
+  deliver(inquiry.findings());
   compare_workers(model, compiled, "evaluate",
                   "runs " + (steps ? count_of(*steps, "step") : "all its data"));
   build.keep();
@@ -57,11 +74,19 @@ Tensors predict_batch(const Model& model, const Strategy& strategy, const Distri
   return materialize(strategy.gather(PerReplica<Tensors>(std::move(outputs))));
 }
 
-Tensors predict_batches(const Model& model, const Dataset& batches) {
-  require_end(batches, role);
+Tensors predict_batches(const Model& model, const Feed& feed) {
+  require_end(feed.batches, role);
   const Strategy strategy = predicting_strategy(model);
+  DataScan scan(model, nullptr, false, role);
+  std::int64_t number = 0;
   std::vector<std::vector<Tensor>> parts;
-  for (const DistributedBatch& batch : StrategyAccess::distribute(strategy, batches)) {
+  for (const DistributedBatch& batch : StrategyAccess::distribute(strategy, feed.batches)) {
+    if (number == 0) {
+      Findings findings;
+      check_data(model, feed, batch, scan, findings);
+      report(std::move(findings));
+    }
+    scan.pass(batch.whole(), number++);
     const Tensors outputs = predict_batch(model, strategy, batch);
     parts.resize(outputs.count());
     for (std::size_t i = 0; i < outputs.count(); ++i) parts[i].push_back(outputs[i]);
@@ -78,7 +103,7 @@ Logs Model::evaluate(const Tensors& x, const Tensors& y, const EvaluateOptions& 
   const EntryScope scope("evaluate", where);
   check_whole_inputs(*this, x);
   const Feed feed = feed_of_rows({x, y, options.sample_weight}, options.batch_size, false, role);
-  return evaluate_feed(*this, compiled(), feed, options.verbose);
+  return evaluate_feed(*this, Compiled(compiled()), feed, options.verbose);
 }
 
 Logs Model::evaluate(const Dataset& batches, const EvaluateOptions& options, Location where) const {
@@ -86,7 +111,8 @@ Logs Model::evaluate(const Dataset& batches, const EvaluateOptions& options, Loc
   refuse_for_dataset("batch_size", options.batch_size.has_value(), "call batch on the dataset");
   refuse_for_dataset("sample_weight", options.sample_weight.defined(),
                      "make the dataset with the weights");
-  return evaluate_feed(*this, compiled(), feed_of_dataset(batches, *this, role), options.verbose);
+  return evaluate_feed(*this, Compiled(compiled()), feed_of_dataset(batches, *this, role),
+                       options.verbose);
 }
 
 Tensors Model::predict(const Tensors& x, const PredictOptions& options, Location where) const {
@@ -96,12 +122,12 @@ Tensors Model::predict(const Tensors& x, const PredictOptions& options, Location
     const Strategy where_to_run = predicting_strategy(*this);
     return predict_batch(*this, where_to_run, where_to_run.distribute(Batch{x}));
   }
-  return predict_batches(*this, feed_of_rows({x}, options.batch_size, false, role).batches);
+  return predict_batches(*this, feed_of_rows({x}, options.batch_size, false, role));
 }
 
 Tensors Model::predict(const Dataset& batches, Location where) const {
   const EntryScope scope("predict", where);
-  return predict_batches(*this, feed_of_dataset(batches, *this, role).batches);
+  return predict_batches(*this, feed_of_dataset(batches, *this, role));
 }
 
 }  // namespace candor

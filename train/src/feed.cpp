@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "diagnostics/report.h"
@@ -30,7 +32,27 @@ bool suits_input(const Dataset& batches, const Model& model) {
          first->x[0].rank() == expected.front().rank();
 }
 
+HeldRows rows_between(const Batch& table, std::int64_t first, std::int64_t last) {
+  HeldRows held{table, std::vector<std::int64_t>(last - first)};
+  std::iota(held.rows.begin(), held.rows.end(), first);
+  return held;
+}
+
+Feed with_held_rows(const Dataset& batches) {
+  const std::shared_ptr<const Source>& examples = DatasetAccess::source(batches).examples;
+  if (examples == nullptr) return {batches};
+  const Batch& table = examples->table;
+  if (examples->size == table.x[0].shape()[0]) return {batches, all_rows_of(table), table.y};
+  // If the rows change from pass to pass, those of any one will do.
+  HeldRows held{table, examples->order({std::vector<std::uint64_t>(examples->streams.size())})};
+  std::ranges::sort(held.rows);
+  Tensors targets = pick_rows({.y = table.y}, held.rows).y;
+  return {batches, std::move(held), std::move(targets)};
+}
+
 }  // namespace
+
+HeldRows all_rows_of(const Batch& table) { return rows_between(table, 0, table.x[0].shape()[0]); }
 
 void check_whole_inputs(const Model& model, const Tensors& x) {
   const std::vector<Shape>& expected = LayerAccess::state(model).input_shapes;
@@ -43,7 +65,7 @@ Feed feed_of_rows(const Batch& rows, std::optional<std::int64_t> batch_size, boo
   const Batch values = materialize(rows);
   const Dataset examples(values);
   return {(shuffle ? examples.shuffle() : examples).batch(batch_size.value_or(default_batch_size)),
-          values.y};
+          all_rows_of(values), values.y};
 }
 
 std::pair<Feed, Feed> split_feeds(const Batch& rows, const FitOptions& options) {
@@ -61,8 +83,9 @@ std::pair<Feed, Feed> split_feeds(const Batch& rows, const FitOptions& options) 
   const Dataset examples(values);
   const Dataset head = examples.take(kept);
   const std::int64_t size = options.batch_size.value_or(default_batch_size);
-  return {{(options.shuffle ? head.shuffle() : head).batch(size), values.y},
-          {examples.skip(kept).batch(size), values.y}};
+  return {{(options.shuffle ? head.shuffle() : head).batch(size), rows_between(values, 0, kept),
+           values.y},
+          {examples.skip(kept).batch(size), rows_between(values, kept, count), values.y}};
 }
 
 std::optional<std::int64_t> batch_size_of(const Dataset& batches) {
@@ -83,14 +106,15 @@ Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_vie
                                                  fmt::join(sizes, " and then by ")),
           .fix = sizes.empty() ? "end it with .batch(32)" : "keep one call of batch"});
   }
-  return {batches};
+  return with_held_rows(batches);
 }
 
-const Batch& first_batch(const DistributedDataset::Iterator& pass, std::string_view role) {
+const DistributedBatch& first_batch(const DistributedDataset::Iterator& pass,
+                                    std::string_view role) {
   if (pass == std::default_sentinel) {
     reject_empty(role, "have its generator yield at least one, in every pass");
   }
-  return pass->whole();
+  return *pass;
 }
 
 std::optional<std::int64_t> require_end(const Dataset& batches, std::string_view role) {

@@ -9,11 +9,29 @@
 
 namespace candor::detail {
 
+constexpr std::string_view training_role = "the training data";
+constexpr std::string_view validation_role = "the validation data";
+
+/// Some rows of computed tensors.
+struct HeldRows {
+  Batch table;
+  std::vector<std::int64_t> rows;  ///< In rising order.
+};
+
+HeldRows all_rows_of(const Batch& table);
+
 /// Batches for fit, evaluate or predict, from tensors or from a Dataset.
 struct Feed {
   Dataset batches;
-  /// Every target, if they are in memory, so that all can be checked at the start.
+  // These two are there if the data is in memory, so that all of it can be checked at the start.
+  std::optional<HeldRows> held{};
   Tensors all_targets{};
+};
+
+struct FitData {
+  Feed training;
+  std::optional<Feed> validation;
+  bool reusable;  ///< Whether it is from tensors, which start over when they run out in an epoch.
 };
 
 /// Checks whole tensors against the model's Inputs, so that a message gives the shapes that the
@@ -34,7 +52,8 @@ Feed feed_of_dataset(const Dataset& batches, const Model& model, std::string_vie
 std::optional<std::int64_t> batch_size_of(const Dataset& batches);
 
 /// Fails if there is none.
-const Batch& first_batch(const DistributedDataset::Iterator& pass, std::string_view role);
+const DistributedBatch& first_batch(const DistributedDataset::Iterator& pass,
+                                    std::string_view role);
 
 /// The number of batches, if it is known. Fails if there is no end to them.
 std::optional<std::int64_t> require_end(const Dataset& batches, std::string_view role);

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <utility>
 
 #include "diagnostics/report.h"
 #include "fit_loop.h"
+#include "provisional_build.h"
+#include "random_streams.h"
 #include "strategy_access.h"
 
 namespace candor {
@@ -9,9 +12,6 @@ namespace candor {
 using namespace detail;
 
 namespace {
-
-constexpr std::string_view training_role = "the training data";
-constexpr std::string_view validation_role = "the validation data";
 
 void check_options(const FitOptions& options) {
   refuse_inside_run("fit");
@@ -53,30 +53,19 @@ std::optional<Feed> given_validation(const Model& model, const FitOptions& optio
   return std::nullopt;
 }
 
-}  // namespace
-
-History Model::fit(const Tensors& x, const Tensors& y, const FitOptions& options,
-                   Location where) const {
-  const EntryScope scope("fit", where);
-  const Compiled& settings = compiled();
+FitData data_of(const Model& model, const Tensors& x, const Tensors& y, const FitOptions& options) {
   check_options(options);
-  check_whole_inputs(*this, x);
+  check_whole_inputs(model, x);
   const Batch rows{x, y, options.sample_weight};
-  if (options.validation_split == 0) {
-    Feed training = feed_of_rows(rows, options.batch_size, options.shuffle, training_role);
-    return FitLoop(
-               *this, settings, options,
-               {std::move(training), given_validation(*this, options, options.batch_size), true})
-        .run();
+  if (options.validation_split > 0) {
+    auto [training, validation] = split_feeds(rows, options);
+    return {std::move(training), std::move(validation), true};
   }
-  auto [training, validation] = split_feeds(rows, options);
-  return FitLoop(*this, settings, options, {std::move(training), std::move(validation), true})
-      .run();
+  return {feed_of_rows(rows, options.batch_size, options.shuffle, training_role),
+          given_validation(model, options, options.batch_size), true};
 }
 
-History Model::fit(const Dataset& batches, const FitOptions& options, Location where) const {
-  const EntryScope scope("fit", where);
-  const Compiled& settings = compiled();
+FitData data_of(const Model& model, const Dataset& batches, const FitOptions& options) {
   check_options(options);
   refuse_for_dataset("batch_size", options.batch_size.has_value(), "call batch on the dataset");
   refuse_for_dataset("sample_weight", options.sample_weight.defined(),
@@ -84,10 +73,51 @@ History Model::fit(const Dataset& batches, const FitOptions& options, Location w
   refuse_for_dataset(
       "validation_split", options.validation_split > 0,
       "split the dataset with take and skip, before any shuffle, for validation_data");
-  Feed training = feed_of_dataset(batches, *this, training_role);
-  std::optional<Feed> validation = given_validation(*this, options, batch_size_of(batches));
-  return FitLoop(*this, settings, options, {std::move(training), std::move(validation), false})
-      .run();
+  return {feed_of_dataset(batches, model, training_role),
+          given_validation(model, options, batch_size_of(batches)), false};
+}
+
+Findings findings_for(const Model& model, const Compiled& compiled, const FitOptions& options,
+                      const FitData& data) {
+  const BorrowedRandomness randomness(model, data);
+  ProvisionalBuild build(model);
+  Findings findings =
+      FitLoop(model, compiled, options, data).preflight(FitLoop::Depth::with_users_step);
+  if (std::ranges::count(findings, Severity::error, &Diagnostic::severity) == 0) build.keep();
+  return findings;
+}
+
+}  // namespace
+
+History Model::fit(const Tensors& x, const Tensors& y, const FitOptions& options,
+                   Location where) const {
+  const EntryScope scope("fit", where);
+  const Compiled& settings = compiled();
+  return FitLoop(*this, settings, options, data_of(*this, x, y, options)).run();
+}
+
+History Model::fit(const Dataset& batches, const FitOptions& options, Location where) const {
+  const EntryScope scope("fit", where);
+  const Compiled& settings = compiled();
+  return FitLoop(*this, settings, options, data_of(*this, batches, options)).run();
+}
+
+std::vector<Diagnostic> Model::check(const Tensors& x, const Tensors& y, const FitOptions& options,
+                                     Location where) const try {
+  const EntryScope scope("check", where);
+  const Compiled& settings = compiled();
+  return findings_for(*this, settings, options, data_of(*this, x, y, options));
+} catch (const Error& error) {
+  return error.diagnostics();
+}
+
+std::vector<Diagnostic> Model::check(const Dataset& batches, const FitOptions& options,
+                                     Location where) const try {
+  const EntryScope scope("check", where);
+  const Compiled& settings = compiled();
+  return findings_for(*this, settings, options, data_of(*this, batches, options));
+} catch (const Error& error) {
+  return error.diagnostics();
 }
 
 }  // namespace candor

@@ -2,8 +2,9 @@
 #include "checks/replicas.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
+#include "experience.h"
 #include "fit_loop.h"
-#include "layer_state.h"
+#include "random_streams.h"
 #include "tensor_data.h"
 #include "variable_state.h"
 
@@ -71,28 +72,13 @@ void restore_copies(const ModelFile& file, const Model& model) {
 
 }  // namespace
 
-std::vector<SeedSequence*> FitLoop::random_streams() const {
-  std::vector<SeedSequence*> streams;
-  const auto add = [&](const Feed& feed) {
-    for (const auto& stream : DatasetAccess::source(feed.batches).streams) {
-      streams.push_back(stream.get());
-    }
-  };
-  add(data_.training);
-  if (data_.validation) add(*data_.validation);
-  LayerAccess::state(model_).for_each_layer([&](const LayerState& layer) {
-    if (layer.seeds != nullptr) streams.push_back(layer.seeds.get());
-  });
-  return streams;
-}
-
 std::string FitLoop::outline() const {
   return fmt::format("{} an epoch from epoch {}, a batch size of {}, {} at the start, {} and {}",
                      steps_ ? count_of(*steps_, "step") : "all the data", options_.initial_epoch,
                      batch_size_of(data_.training.batches).value_or(0),
                      count_of(trainable_at_start_, "trainable weight"),
                      count_of(callbacks_.size(), "callback"),
-                     count_of(random_streams().size(), "random stream"));
+                     count_of(random_streams(model_, data_).size(), "random stream"));
 }
 
 ModelFile FitLoop::back_up() {
@@ -100,7 +86,7 @@ ModelFile FitLoop::back_up() {
   store_copies(file, model_);
   add_freezing(file, model_);
   std::vector<Config> streams;
-  for (SeedSequence* stream : random_streams()) {
+  for (SeedSequence* stream : random_streams(model_, data_)) {
     streams.push_back(position_config(stream->position()));
   }
   std::vector<Config> seeds;
@@ -135,7 +121,7 @@ ModelFile FitLoop::back_up() {
 void FitLoop::resume(const ModelFile& backup) {
   const Config& saved = backup.settings["training"];
   const std::function<void()> restore_model = prepare_restore(model_, backup, true);
-  const std::vector<SeedSequence*> streams = random_streams();
+  const std::vector<SeedSequence*> streams = random_streams(model_, data_);
   const std::string own = outline();
   if (!saved.defined() || saved["outline"].text() != own) {
     fail({.code = "backup-mismatch",
@@ -177,6 +163,7 @@ void FitLoop::resume(const ModelFile& backup) {
   }
   set_stream_position(position_from(saved["stream"]).value_or(RandomKey{}));
   restore_model();
+  trainer_.scan().resume(ModelAccess::experience(model_).trained_on);
   restore_copies(backup, model_);
   restore_freezing(model_, backup);
 }

@@ -2,28 +2,21 @@
 
 #include <algorithm>
 #include <iostream>
-#include <typeinfo>
 #include <utility>
 
 #include "checks/replicas.h"
+#include "checks/watchers.h"
 #include "diagnostics/report.h"
+#include "experience.h"
 #include "optimizer_state.h"
 #include "provisional_build.h"
+#include "random_streams.h"
 #include "step.h"
 #include "strategy_access.h"
 
 namespace candor {
 
 using namespace detail;
-
-namespace {
-
-template <class... Kinds>
-bool is_one_of(const Callback& callback) {
-  return ((typeid(callback) == typeid(Kinds)) || ...);
-}
-
-}  // namespace
 
 const Model& Training::model() const { return loop_.model_; }
 std::int64_t Training::epoch() const { return loop_.epoch_; }
@@ -39,9 +32,14 @@ FitLoop::FitLoop(const Model& model, const Compiled& compiled, const FitOptions&
       options_(options),
       data_(std::move(data)),
       steps_(options.steps_per_epoch ? options.steps_per_epoch
-                                     : require_end(data_.training.batches, "the training data")),
+                                     : require_end(data_.training.batches, training_role)),
       style_(Progress::style_for(options.verbose, strategy_.is_chief())),
       epoch_(options.initial_epoch) {
+  if (data_.validation) {
+    validator_.emplace(
+        Stepper::Purpose{.role = validation_role, .targets_name = "the validation targets"}, model_,
+        compiled_);
+  }
   for (const CallbackHandle& handle : options.callbacks) {
     if (handle.get() == nullptr) {
       fail({.code = "invalid-argument",
@@ -97,33 +95,13 @@ History FitLoop::run() {
     }
   }
   notify([this](Callback& callback) { callback.on_train_end(handle_); });
+  watch(true);
   return history_;
 }
 
 void FitLoop::prepare() {
   ProvisionalBuild build(model_);
-  Findings findings;
-  trainer_ = std::make_unique<Stepper>(
-      Stepper::Purpose{.trains = true, .class_weight = options_.class_weight}, model_, compiled_,
-      data_.training, first_batch(batch_, "the training data"), findings);
-  rehearse_validation(findings);
-  check_step_count(findings);
-  check_scopes(model_, findings);
-  for (Callback* callback : callbacks_) {
-    try {
-      const UserCodeScope user_code;
-      callback->check(handle_);
-    } catch (const Error& error) {
-      findings.insert(findings.end(), error.diagnostics().begin(), error.diagnostics().end());
-    }
-    users_callback_is_ahead_ = users_callback_is_ahead_ ||
-                               !is_one_of<EarlyStopping, ModelCheckpoint, LearningRateScheduler,
-                                          ReduceLROnPlateau, CSVLogger>(*callback);
-  }
-  report(std::move(findings));
-  if (const auto size = batch_size_of(data_.training.batches)) {
-    check_global_batch_size(*size, strategy_);
-  }
+  deliver(preflight(Depth::without_users_step));
   compare_workers(model_, compiled_, "fit",
                   fmt::format("runs {} of {}, from epoch {}, {} validation and with {}",
                               count_of(options_.epochs, "epoch"),
@@ -131,71 +109,6 @@ void FitLoop::prepare() {
                               validator_ ? "with" : "without",
                               callbacks_.empty() ? "no callback" : "callbacks"));
   build.keep();
-}
-
-void FitLoop::rehearse_validation(Findings& findings) {
-  if (!data_.validation) return;
-  Findings own;
-  validator_.emplace(
-      Stepper::Purpose{.targets_name = "the validation targets"}, model_, compiled_,
-      *data_.validation,
-      first_batch(StrategyAccess::distribute(strategy_, data_.validation->batches).begin(),
-                  "the validation data"),
-      own);
-  for (Diagnostic& finding : own) {  // A mistake that both sets show is one mistake.
-    if (std::ranges::count(findings, finding.code, &Diagnostic::code) == 0) {
-      findings.push_back(std::move(finding));
-    }
-  }
-}
-
-void FitLoop::check_step_count(Findings& findings) const {
-  const std::optional<std::int64_t> size = data_.training.batches.size();
-  const std::int64_t epochs = options_.epochs - epoch_;
-  if (!size || !steps_ || *size == *steps_ || (data_.reusable && *size > *steps_) ||
-      *size / *steps_ >= epochs) {
-    return;
-  }
-  findings.push_back(
-      {.code = "data-exhausted",
-       .message =
-           fmt::format("the training data would run out in epoch {}", epoch_ + *size / *steps_ + 1),
-       .facts = {fmt::format("it has {} batches, and {} of {} need {:.0f}", *size,
-                             count_of(epochs, "epoch"), count_of(*steps_, "step"),
-                             static_cast<double>(*steps_) * static_cast<double>(epochs))},
-       .fix = "leave out steps_per_epoch, or train on a Dataset that ends with .repeat()"});
-}
-
-std::optional<Logs> FitLoop::expected_logs() const {
-  if (users_callback_is_ahead_ || !trainer_ || !trainer_->keys() ||
-      (validator_ && !validator_->keys())) {
-    return std::nullopt;
-  }
-  Logs logs;
-  for (const std::string& key : trainer_->keys().value_or(std::vector<std::string>())) {
-    logs.entry(key);
-    if (validator_) logs.entry("val_" + key);
-  }
-  for (const Callback* callback : callbacks_) {
-    if (is_one_of<LearningRateScheduler, ReduceLROnPlateau>(*callback)) logs.entry("learning_rate");
-  }
-  return logs;
-}
-
-void FitLoop::require_log(const std::string& key, const char* reader) const {
-  const std::optional<Logs> logs = expected_logs();
-  if (!logs || logs->contains(key)) return;
-  try {
-    static_cast<void>((*logs)[key]);
-  } catch (const Error& error) {
-    const Diagnostic& unknown = error.diagnostics().front();
-    fail({.code = "monitor-missing",
-          .message = fmt::format("{} watches '{}', which will never be logged", reader, key),
-          .facts = unknown.facts,
-          .fix = key.starts_with("val_") && !validator_
-                     ? "pass validation_data or validation_split to fit"
-                     : "add that metric in compile, or watch another; " + unknown.fix});
-  }
 }
 
 void FitLoop::start_pass(Pass pass) {
@@ -209,9 +122,14 @@ bool FitLoop::advance() {
   if (batch_ == std::default_sentinel) {
     if (step_ > 0 && !steps_) return false;
     if (step_ > 0 && !data_.reusable) {
+      const std::int64_t epochs = options_.epochs - options_.initial_epoch;
       fail({.code = "data-exhausted",
             .message = fmt::format("the training data ran out after {} of epoch {}",
                                    count_of(step_, "step"), epoch_ + 1),
+            .facts = {fmt::format(
+                "it had {} batches, and {} of {} need {:.0f}", batches_used_,
+                count_of(epochs, "epoch"), count_of(steps_.value_or(0), "step"),
+                static_cast<double>(epochs) * static_cast<double>(steps_.value_or(0)))},
             .fix = "leave out steps_per_epoch, or train on a Dataset that ends with .repeat()"});
     }
     start_pass(DatasetAccess::next_pass(data_.training.batches));
@@ -219,6 +137,52 @@ bool FitLoop::advance() {
   }
   ++batches_used_;
   return true;
+}
+
+void FitLoop::run_step() {
+  try {
+    trainer_.run(*batch_, batches_used_ - 1, scores_);
+  } catch (const Error& error) {
+    if (error.code() != "non-finite") throw;
+    reject_non_finite(error.diagnostics().front());
+  }
+  Experience& experience = ModelAccess::experience(model_);
+  experience.trained_on = trainer_.scan().ranges();
+  if (steps_made_++ > 0) return;
+  experience.training_cut = DatasetAccess::source(data_.training.batches).unstable_cut;
+  experience.trained_here = true;
+  for (const WatchedLog& log : awaited_logs_) check_log(log);
+}
+
+void FitLoop::reject_non_finite(Diagnostic diagnostic) const {
+  std::string place = fmt::format("this is step {} of epoch {}", step_ + 1, epoch_ + 1);
+  const std::optional<std::int64_t> example =
+      OptimizerAccess::state(compiled_.options.optimizer).watch->faulty_example;
+  if (example && data_.reusable && trainer_.objective() != nullptr) {
+    const Source& source = DatasetAccess::source(data_.training.batches);
+    const std::int64_t index = (batches_used_ - 1) * source.batch_sizes.back() + *example;
+    place +=
+        fmt::format(", and that example is row {} of x", source.examples->order(pass_).at(index));
+  }
+  diagnostic.facts.push_back(std::move(place));
+  fail(std::move(diagnostic));
+}
+
+void FitLoop::watch(bool is_last) {
+  // So that the forward passes come to well under 1% of any run that is long enough to matter.
+  const std::int64_t steps_between = is_last ? 8 : 200;
+  if (trainer_.objective() == nullptr || !history_.contains("loss")) return;
+  const EpochFacts run{model_,           *trainer_.objective(), sample_,
+                       history_["loss"], steps_made_,           is_last};
+  Findings findings;
+  // Epochs that go on from where the last one stopped are of different data.
+  if (!is_last && (!options_.steps_per_epoch || steps_ >= 8)) watch_losses(run, findings);
+  if (findings.empty() && steps_made_ - (is_last ? 0 : steps_at_last_watch_) >= steps_between) {
+    const BorrowedRandomness randomness(model_, data_);
+    watch_predictions(run, findings);
+    steps_at_last_watch_ = steps_made_;
+  }
+  report(std::move(findings));
 }
 
 void FitLoop::run_steps(Progress& progress) {
@@ -233,7 +197,7 @@ void FitLoop::run_steps(Progress& progress) {
   };
   const std::int64_t first = step_;
   while (step_ != steps_ && !stopped_ && !interrupted_ && advance()) {
-    trainer_->run(*batch_, scores_);
+    run_step();
     progress.step([this] { return scores_.logs(); });
     if (++step_ % together == 0) report_steps();
   }
@@ -267,6 +231,7 @@ void FitLoop::run_epoch() {
   epoch_has_begun_ = false;
   scores_ = {};
   for (BackupAndRestore* backup : backups_) backup->save(handle_);
+  watch(false);
 }
 
 }  // namespace candor

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <typeinfo>
 #include <vector>
 
 #include "candor/callbacks.h"
@@ -12,11 +13,10 @@
 
 namespace candor::detail {
 
-struct FitData {
-  Feed training;
-  std::optional<Feed> validation;
-  bool reusable;  ///< Whether the training data may start over when it runs out within an epoch.
-};
+template <class... Kinds>
+bool is_one_of(const Callback& callback) {
+  return ((typeid(callback) == typeid(Kinds)) || ...);
+}
 
 /// One call of fit.
 class FitLoop {
@@ -25,14 +25,19 @@ class FitLoop {
 
   History run();
 
+  /// A train step of the user's own may count or keep things, so fit calls it only for real.
+  enum class Depth { without_users_step, with_users_step };
+  /// Every mistake that can be found before the first update.
+  Findings preflight(Depth depth);
+
   // For callbacks.
   static FitLoop& of(const Training& training) { return training.loop_; }
   const Compiled& compiled() const { return compiled_; }
   const std::vector<Callback*>& callbacks() const { return callbacks_; }
   /// What each epoch will log, as zeros. Nothing if a step or a callback of the user's has a say.
   std::optional<Logs> expected_logs() const;
-  /// Fails if it is known that `key`, which `reader` watches, will not be logged.
-  void require_log(const std::string& key, const char* reader) const;
+  /// Fails, now or after the first step, if `key`, which `reader` watches, will not be logged.
+  void require_log(const std::string& key, const char* reader);
 
   /// All that the rest of the run depends on, and the way back to it.
   ModelFile back_up();
@@ -41,11 +46,19 @@ class FitLoop {
  private:
   friend class candor::Training;
 
-  /// Finds every mistake that it can before the first update.
-  void prepare();
-  void rehearse_validation(Findings& findings);
-  void check_step_count(Findings& findings) const;
+  struct WatchedLog {
+    std::string key;
+    const char* reader;
+    Location where;
+  };
 
+  Logs known_logs() const;
+  void check_log(const WatchedLog& log) const;
+
+  void prepare();
+  void run_step();
+  [[noreturn]] void reject_non_finite(Diagnostic diagnostic) const;
+  void watch(bool is_last);
   void run_epoch();
   void run_steps(Progress& progress);
   /// Returns false if the data has no more for this epoch.
@@ -56,8 +69,6 @@ class FitLoop {
 
   /// What has to be the same for a backup to be this run's.
   std::string outline() const;
-  /// The streams of the data and of the layers, in a fixed order.
-  std::vector<SeedSequence*> random_streams() const;
 
   const Model& model_;
   const Compiled compiled_;
@@ -71,9 +82,13 @@ class FitLoop {
   std::vector<Callback*> callbacks_;
   std::vector<BackupAndRestore*> backups_;  ///< Those among them, which come last.
   Training handle_{*this};
-  std::unique_ptr<Stepper> trainer_;
+  Stepper trainer_{{training_role, true, options_.class_weight}, model_, compiled_};
   std::optional<Stepper> validator_;
   bool users_callback_is_ahead_ = false;  ///< Of the one being checked, so it may add to its logs.
+  std::vector<WatchedLog> awaited_logs_;  ///< That only the user's train step can name.
+  Batch sample_;                          ///< The first batch, for the watchers.
+  std::int64_t steps_made_ = 0;
+  std::int64_t steps_at_last_watch_ = 0;
 
   std::int64_t epoch_;
   std::int64_t step_ = 0;

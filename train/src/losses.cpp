@@ -130,7 +130,7 @@ Tensor Loss::per_example(const Tensor& y_true, const Tensor& y_pred, Location wh
   Findings findings;
   check_loss({.targets = y_true, .predictions = y_pred}, *spec_, findings);
   report(std::move(findings));
-  return call_aligned(spec_->function, spec_->targets, y_true, y_pred);
+  return call_aligned(spec_->function, spec_->targets, y_true, guarded_predictions(y_pred, *spec_));
 }
 
 Tensor Loss::operator()(const Tensor& y_true, const Tensor& y_pred, const Tensor& sample_weight,

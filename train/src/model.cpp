@@ -4,6 +4,7 @@
 #include "checks/replicas.h"
 #include "compiled.h"
 #include "diagnostics/report.h"
+#include "experience.h"
 #include "functional.h"
 #include "objective.h"
 #include "optimizer_state.h"
@@ -19,7 +20,9 @@ Model::Model(const Tensors& inputs, const Tensors& outputs, Location where)
     : Model(Layer(make_functional(inputs, outputs, where))) {}
 
 Model::Model(const Layer& layer)
-    : Layer(layer), compiled_(std::make_shared<std::shared_ptr<const Compiled>>()) {}
+    : Layer(layer),
+      compiled_(std::make_shared<std::shared_ptr<const Compiled>>()),
+      experience_(std::make_shared<Experience>()) {}
 
 void detail::require_built(const Model& model) {
   if (!model.built()) {

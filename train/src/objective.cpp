@@ -115,17 +115,21 @@ void Objective::check(const Tensors& outputs, const Tensors& targets, std::strin
                       Findings& findings) const {
   check_counts(outputs, targets);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const std::string name =
-        outputs_.size() == 1 ? "the model" : fmt::format("output '{}'", outputs_[i].name);
+    const std::string name = name_of(i);
     const Comparison c{targets[i], outputs[i], true, targets_name, name};
-    const LossSpec& loss = LossAccess::spec(outputs_[i].loss);
+    const LossSpec& loss = loss_of(i);
     check_loss(c, loss, findings);
     const bool loss_fits = shapes_suit(loss.targets, c.target_shape(), c.prediction_shape());
     for (const MetricSpec& metric : outputs_[i].metrics) {
       if (loss_fits) check_target_shape(c, metric.targets, metric.name, findings);
       check_accuracy(c, metric, loss, findings);
+      check_metric_activation(c, metric, loss, findings);
     }
   }
+}
+
+std::string Objective::name_of(std::size_t output) const {
+  return outputs_.size() == 1 ? "the model" : fmt::format("output '{}'", outputs_[output].name);
 }
 
 std::vector<std::string> Objective::keys() const {

@@ -28,6 +28,12 @@ class Objective {
   /// The names of measure's results.
   std::vector<std::string> keys() const;
 
+  /// As in "the model" or "output 'age'".
+  std::string name_of(std::size_t output) const;
+  const LossSpec& loss_of(std::size_t output) const {
+    return LossAccess::spec(outputs_[output].loss);
+  }
+
   /// See Model::measure.
   Results measure(const Batch& shard, const Tensors& predictions, const Context& ctx) const;
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "checks/data_scan.h"
 #include "feed.h"
 #include "objective.h"
 #include "progress.h"
@@ -14,36 +15,47 @@ namespace candor::detail {
 class Stepper {
  public:
   struct Purpose {
+    std::string_view role;  ///< What messages call its data.
     bool trains = false;
     ClassWeights class_weight{};
     std::string_view targets_name = "the targets";
   };
 
-  /// Runs the model on the feed's `first` batch without computing it, which also builds it, and
-  /// adds what is wrong to `findings`. What a step of the user's own does with a batch is unknown,
-  /// so it is checked only as it runs.
-  Stepper(Purpose purpose, const Model& model, const Compiled& compiled, const Feed& feed,
-          const Batch& first, Findings& findings);
+  /// `compiled` has to outlive it.
+  Stepper(Purpose purpose, const Model& model, const Compiled& compiled);
 
-  /// The names of the results; nothing for a step of the user's own.
+  /// Records a step on the feed's `first` batch and keeps nothing of it, but for building the
+  /// model. The usual step needs that before it can run, and if it trains gives the gradients.
+  std::optional<Gradients> rehearse(const Feed& feed, const DistributedBatch& first,
+                                    Findings& findings);
+
+  /// The names of the results, once a step has been rehearsed or run.
   const std::optional<std::vector<std::string>>& keys() const { return keys_; }
+  /// Null for a step of the user's own.
+  const Objective* objective() const { return objective_ ? &*objective_ : nullptr; }
+  DataScan& scan() { return scan_; }
 
-  /// Runs one step on every replica.
-  void run(const DistributedBatch& batch, Scoreboard& scores) const;
+  /// Runs one step on every replica. `number` is the batch's, in its pass.
+  void run(const DistributedBatch& batch, std::int64_t number, Scoreboard& scores);
 
   /// The means over the rest of a pass.
-  Logs run_pass(DistributedDataset::Iterator batch, Progress* progress = nullptr) const;
+  Logs run_pass(DistributedDataset::Iterator batch, Progress* progress = nullptr);
 
  private:
-  Results step(const Batch& rows) const;
+  const StepFunction& users_step() const {
+    return purpose_.trains ? compiled_.options.train_step : compiled_.options.test_step;
+  }
+  void rehearse_users_step(const DistributedBatch& first);
+  Results step(const Batch& rows);
 
   Model model_;
   Strategy strategy_;
-  Compiled compiled_;
+  const Compiled& compiled_;
   Purpose purpose_;
   Context context_;
+  DataScan scan_;
   std::optional<std::vector<std::string>> keys_;
-  std::optional<Objective> objective_;  ///< For the usual step.
+  std::optional<Objective> objective_;
 };
 
 }  // namespace candor::detail

@@ -27,4 +27,30 @@ struct Metric {
   }
 };
 
+/// The compiler prints `Meant`, which is one of the names below.
+template <class Meant>
+struct Misspelt {
+  Misspelt() = default;
+  template <class... T>
+  Misspelt(const T&... /*values*/) {
+    static_assert(never<void(T...)>, "this option is misspelt: write the one named as Meant above");
+  }
+};
+
+struct batch_size;
+struct callbacks;
+struct epochs;
+struct loss;
+struct optimizer;
+struct validation_split;
+
+/// For a call that was given plain containers of numbers.
+template <class... Given>
+void not_a_tensor() {
+  static_assert(
+      never<void(Given...)>,
+      "the data must be a Tensor, which knows its shape: write Tensor(values, {rows}), or "
+      "Tensor(values, {rows, columns})");
+}
+
 }  // namespace candor::decoy

@@ -52,7 +52,9 @@ DiagnosticSink set_diagnostic_sink(DiagnosticSink sink);
 
 enum class WarningAction { report, silence, make_fatal };
 
-/// Chooses what happens to the warnings with this code.
-void set_warning_action(const std::string& code, WarningAction action);
+/// Chooses what happens to the findings with this code. Silencing also turns off a check that gives
+/// an error, unless Candor cannot go on without it, as with two shapes that do not fit.
+void set_warning_action(const std::string& code, WarningAction action,
+                        Location where = Location::current());
 
 }  // namespace candor

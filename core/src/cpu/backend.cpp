@@ -113,6 +113,7 @@ class CpuBackend final : public Backend {
         return instruction.slice.count > 1 ? make_sliced_update(instruction)
                                            : make_elementwise(instruction);
       case Op::all_finite: return make_all_finite(instruction);
+      case Op::unit_range: return make_unit_range(instruction);
       case Op::iota: return make_iota(instruction);
       case Op::random: return make_random(instruction);
       case Op::strided_read:

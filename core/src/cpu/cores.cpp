@@ -32,21 +32,28 @@ int topology_number(int processor, const char* name) {
 
 }  // namespace
 
-std::optional<int> cgroup_cores(const std::filesystem::path& membership,
-                                const std::filesystem::path& root) {
-  std::optional<int> tightest;
-  const auto consider = [&](const std::filesystem::path& group) {
-    if (const auto cores = quota_of(group)) tightest = std::min(*cores, tightest.value_or(*cores));
-  };
+std::vector<std::filesystem::path> cgroups_of(const std::filesystem::path& membership,
+                                              const std::filesystem::path& root) {
+  std::vector<std::filesystem::path> groups;
   std::ifstream lines(membership);
   std::string id;
   std::string controllers;
   std::string path;
   while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') &&
          std::getline(lines, path)) {
-    std::filesystem::path group = root / controllers;
-    consider(group);
-    for (const auto& level : std::filesystem::path(path).relative_path()) consider(group /= level);
+    groups.push_back(root / controllers);
+    for (const auto& level : std::filesystem::path(path).relative_path()) {
+      groups.push_back(groups.back() / level);
+    }
+  }
+  return groups;
+}
+
+std::optional<int> cgroup_cores(const std::filesystem::path& membership,
+                                const std::filesystem::path& root) {
+  std::optional<int> tightest;
+  for (const std::filesystem::path& group : cgroups_of(membership, root)) {
+    if (const auto cores = quota_of(group)) tightest = std::min(*cores, tightest.value_or(*cores));
   }
   return tightest;
 }

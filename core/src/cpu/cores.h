@@ -8,9 +8,12 @@
 
 namespace candor::detail::cpu {
 
-/// The tightest CPU quota, in whole cores rounded up, on the cgroups that `membership` lists or on
-/// any above them. Both cgroup versions are read. The arguments are /proc/self/cgroup and
-/// /sys/fs/cgroup outside tests.
+/// The folders of the cgroups that `membership` lists, and of all above them, in both versions. The
+/// arguments are /proc/self/cgroup and /sys/fs/cgroup outside tests.
+std::vector<std::filesystem::path> cgroups_of(const std::filesystem::path& membership,
+                                              const std::filesystem::path& root);
+
+/// The tightest CPU quota on those, in whole cores rounded up.
 std::optional<int> cgroup_cores(const std::filesystem::path& membership,
                                 const std::filesystem::path& root);
 

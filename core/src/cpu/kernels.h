@@ -11,6 +11,7 @@ namespace candor::detail::cpu {
 
 Kernel make_elementwise(const Instruction& instruction);  // map, update
 Kernel make_all_finite(const Instruction& instruction);
+Kernel make_unit_range(const Instruction& instruction);
 Kernel make_iota(const Instruction& instruction);
 Kernel make_random(const Instruction& instruction);
 Kernel make_strided_copy(const Instruction& instruction);  // strided_read, strided_write

@@ -54,9 +54,11 @@ void reject_name(std::string_view kind, std::string_view name,
       known, {}, [&](std::string_view candidate) { return edit_distance(name, candidate); });
   const bool close = nearest != known.end() &&
                      2 * edit_distance(name, *nearest) <= std::max(name.size(), nearest->size());
+  const std::span shown = known.first(std::min<std::size_t>(known.size(), 40));
   fail({.code = "unknown-name",
         .message = fmt::format("there is no {} named '{}'", kind, name),
-        .facts = {fmt::format("the names are: {}", fmt::join(known, ", "))},
+        .facts = {fmt::format("the names are: {}{}", fmt::join(shown, ", "),
+                              shown.size() < known.size() ? ", ..." : "")},
         .fix = close ? fmt::format("did you mean '{}'?", *nearest) : "use one of those names"});
 }
 

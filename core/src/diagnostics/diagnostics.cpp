@@ -63,5 +63,23 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string list_of(std::span<const std::string> items) {
+  constexpr std::size_t most = 4;
+  const std::size_t shown = items.size() > most + 1 ? most : items.size();
+  std::string text;
+  for (std::size_t i = 0; i < shown; ++i) {
+    text += (i == 0 ? "" : i + 1 == items.size() ? " and " : ", ") + items[i];
+  }
+  return shown < items.size() ? fmt::format("{} and {} more", text, items.size() - shown) : text;
+}
+
+std::string describe_position(const Shape& shape, std::int64_t place) {
+  std::string text;
+  for (int axis = shape.rank() - 1; axis >= 0; place /= shape[axis--]) {
+    text.insert(0, fmt::format("{}{}", axis > 0 ? ", " : "", place % shape[axis]));
+  }
+  return "[" + text + "]";
+}
+
 }  // namespace detail
 }  // namespace candor

@@ -1,11 +1,14 @@
 #include "diagnostics/report.h"
 
+#include <algorithm>
+#include <array>
 #include <iostream>
 #include <map>
 #include <mutex>
 #include <set>
 #include <utility>
 
+#include "diagnostic_codes.h"
 #include "step.h"
 
 namespace candor {
@@ -34,14 +37,17 @@ void locate(Diagnostic& diagnostic) {
   }
 }
 
-/// Returns false, having said nothing, if the warning has been made fatal.
-bool give(const Diagnostic& warning) {
+WarningAction action_for(const std::string& code) {
+  const std::scoped_lock lock(warnings().mutex);
+  const auto found = warnings().actions.find(code);
+  return found != warnings().actions.end() ? found->second : WarningAction::report;
+}
+
+void give(const Diagnostic& warning) {
   Warnings& state = warnings();
   std::unique_lock lock(state.mutex);
-  const WarningAction action = state.actions[warning.code];
-  if (action != WarningAction::report) return action == WarningAction::silence;
   const std::string place = detail::describe(warning.where) + warning.context;
-  if (!state.given.insert(warning.code + place).second) return true;
+  if (!state.given.insert(warning.code + place).second) return;
   const DiagnosticSink sink = state.sink;
   lock.unlock();  // The sink is the user's code, and may call us.
   if (sink) {
@@ -49,8 +55,9 @@ bool give(const Diagnostic& warning) {
   } else {
     std::cerr << to_string(warning) + '\n';
   }
-  return true;
 }
+
+constinit thread_local detail::Findings* gathered = nullptr;
 
 }  // namespace
 
@@ -60,7 +67,10 @@ DiagnosticSink set_diagnostic_sink(DiagnosticSink sink) {
   return std::exchange(warnings().sink, std::move(sink));
 }
 
-void set_warning_action(const std::string& code, WarningAction action) {
+void set_warning_action(const std::string& code, WarningAction action, Location where) {
+  const detail::OpScope scope("set_warning_action", where);
+  static constexpr auto codes = std::to_array<std::string_view>({CANDOR_DIAGNOSTIC_CODES});
+  if (std::ranges::count(codes, code) == 0) detail::reject_name("diagnostic", code, codes);
   const std::scoped_lock lock(warnings().mutex);
   warnings().actions[code] = action;
 }
@@ -73,23 +83,52 @@ void fail(Diagnostic diagnostic) {
   throw Error(std::move(diagnostic));
 }
 
-void warn(Diagnostic diagnostic) {
-  diagnostic.severity = Severity::warning;
-  report({std::move(diagnostic)});
-}
-
-void report(std::vector<Diagnostic> findings) {
-  std::vector<Diagnostic> errors;
-  for (Diagnostic& finding : findings) {
-    locate(finding);
-    if (finding.severity == Severity::warning && give(finding)) continue;
-    finding.severity = Severity::error;
-    errors.push_back(std::move(finding));
-  }
+void fail_if_any(Findings errors) {
   if (errors.empty()) return;
+  std::ranges::for_each(errors, locate);
   Step::current().abandon();
   throw Error(std::move(errors));
 }
+
+Diagnostic as_warning(Diagnostic diagnostic) {
+  diagnostic.severity = Severity::warning;
+  return diagnostic;
+}
+
+void warn(Diagnostic diagnostic) { report({as_warning(std::move(diagnostic))}); }
+
+void report(Findings findings) {
+  if (!findings.empty()) deliver(triage(std::move(findings)));
+}
+
+Findings triage(Findings findings) {
+  std::erase_if(findings, [](const Diagnostic& finding) { return is_silenced(finding.code); });
+  for (Diagnostic& finding : findings) {
+    locate(finding);
+    if (action_for(finding.code) == WarningAction::make_fatal) finding.severity = Severity::error;
+  }
+  return findings;
+}
+
+void deliver(Findings findings) {
+  Findings errors;
+  for (Diagnostic& finding : findings) {
+    if (finding.severity == Severity::error) {
+      errors.push_back(std::move(finding));
+    } else if (gathered != nullptr) {
+      gathered->push_back(std::move(finding));
+    } else {
+      give(finding);
+    }
+  }
+  fail_if_any(std::move(errors));
+}
+
+bool is_silenced(const std::string& code) { return action_for(code) == WarningAction::silence; }
+
+Gathering::Gathering(Findings* findings) : outer_(std::exchange(gathered, findings)) {}
+Gathering::~Gathering() { gathered = outer_; }
+Findings* Gathering::current() { return gathered; }
 
 }  // namespace detail
 }  // namespace candor

@@ -14,14 +14,42 @@
 
 namespace candor::detail {
 
-/// Throws, with the thread's site as the place unless one is given, and abandons the step.
+using Findings = std::vector<Diagnostic>;
+
+/// Throws, with the thread's site as the place unless one is given, and abandons the step. It is
+/// for what the library cannot go past, so silencing the code has no effect.
 [[noreturn]] void fail(Diagnostic diagnostic);
+/// The same for several, unless there are none.
+void fail_if_any(Findings errors);
 
 /// Sends a warning to the sink, once for each place, or throws if its code was made fatal.
 void warn(Diagnostic diagnostic);
+Diagnostic as_warning(Diagnostic diagnostic);
 
-/// Gives the warnings among `findings`, then throws all their errors together.
-void report(std::vector<Diagnostic> findings);
+/// Leaves out the `findings` that are silenced, gives the warnings, and throws the errors together.
+void report(Findings findings);
+
+/// The first half of that: gives each its place, and the severity that the user has chosen.
+Findings triage(Findings findings);
+/// The second half.
+void deliver(Findings findings);
+
+bool is_silenced(const std::string& code);
+
+/// While one exists, the thread's warnings are added to `findings` and not given.
+class Gathering {
+ public:
+  explicit Gathering(Findings* findings);
+  Gathering(const Gathering&) = delete;
+  Gathering& operator=(const Gathering&) = delete;
+  ~Gathering();
+
+  /// Null if there is none.
+  static Findings* current();
+
+ private:
+  Findings* outer_;
+};
 
 /// Fails with "invalid-argument": "`name` must be `expected`, but is `value`".
 [[noreturn]] void reject_argument(std::string_view name, std::string_view expected, double value);
@@ -52,6 +80,10 @@ std::string describe(Location where);
 std::string describe(const Origin& layer);
 /// As in "1 input" and "2 inputs".
 std::string count_of(std::size_t count, std::string_view noun);
+/// As in "a, b, c, d and 7 more".
+std::string list_of(std::span<const std::string> items);
+/// Element `place` of a tensor, as in "[3, 0, 2]".
+std::string describe_position(const Shape& shape, std::int64_t place);
 
 template <class T>
 struct FormatAsString : fmt::formatter<std::string_view> {

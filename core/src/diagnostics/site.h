@@ -24,7 +24,8 @@ struct Site {
   const char* op = nullptr;     ///< The public op that the user, or a layer, called.
   const char* entry = nullptr;  ///< The larger call around it, such as "fit".
   const std::shared_ptr<const Origin>* layer = nullptr;
-  bool in_call = false;  ///< Inside a layer's call, where assignments belong to the step.
+  bool in_call = false;          ///< Inside a layer's call, where assignments belong to the step.
+  bool written_by_user = false;  ///< The op is on the user's line, and not in a layer of ours.
 };
 
 inline constinit thread_local Site current_site;
@@ -56,6 +57,7 @@ class OpScope : SiteScope {
  private:
   static Site named(const char* op, Site site) {
     if (site.op == nullptr) site.op = op;
+    if (current_site.where.file == nullptr) site.written_by_user = true;
     return site;
   }
 };

@@ -67,7 +67,7 @@ std::vector<Tensor> backpropagate(const Walk& walk, const Tensor& seed,
     if (!gradients[i].defined() || !feeds_on_needed(i)) continue;
     const Node& node = *walk[i];
     // A gradient is reported at the line and layer of the op that it differentiates.
-    const SiteScope site({.where = node.where, .op = node.op_name, .layer = &node.layer});
+    const SiteScope site(site_of(node));
     Backward backward(walk, i, needed, gradients);
     node.primitive->vjp(backward);
   }

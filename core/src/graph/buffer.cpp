@@ -4,7 +4,8 @@
 
 #include <cstdlib>
 
-#include "diagnostics/report.h"
+#include "cpu/free_memory.h"
+#include "diagnostics/memory.h"
 
 namespace candor::detail {
 namespace {
@@ -24,15 +25,14 @@ void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 
 Buffer::Buffer(std::size_t bytes) : size_(bytes) {
   if (bytes <= small_.size()) return;
+  // The system would promise more than it has, and kill the process when it came to use it.
+  const auto needed = static_cast<double>(bytes);
+  const bool lacks_room =
+      needed >= notable_bytes && needed > cpu::free_memory() && !is_silenced("out-of-memory");
   // Aligned by hand: glibc's aligned_alloc bypasses its per-thread cache, and fragments the heap.
   std::size_t space = bytes + alignment;
-  allocation_ = std::malloc(space);
-  if (allocation_ == nullptr) {
-    fail({.code = "out-of-memory",
-          .message = fmt::format("{:.1f} GiB of memory could not be allocated",
-                                 static_cast<double>(bytes) / (1 << 30)),
-          .fix = "use a smaller batch, smaller images or narrower layers"});
-  }
+  if (!lacks_room) allocation_ = std::malloc(space);
+  if (allocation_ == nullptr) fail(lack_of_memory("this", needed, cpu::free_memory()));
   void* start = allocation_;
   data_ = static_cast<std::byte*>(std::align(alignment, bytes, start, space));
   advise_huge_pages(data_, bytes);

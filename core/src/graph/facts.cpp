@@ -107,6 +107,11 @@ bool is_made_of_weights(const Tensor& x) {
   return any_weight;
 }
 
+bool is_relu_of_scores(const Node& node) {
+  return is_map(node, Function::relu) && !node.inputs.empty() && node.op_name != nullptr &&
+         std::string_view(node.op_name) == "relu" && is_learned_score(node.inputs.front().get());
+}
+
 Ending ending_of(const Tensor& output) {
   const std::scoped_lock lock(graph_mutex());
   const Node* last = past_moves(node_of(output).get());

@@ -27,6 +27,9 @@ struct Ending {
 
 Ending ending_of(const Tensor& output);
 
+/// Whether a node is the ReLU of a product with weights or of a batch norm. Needs graph_mutex().
+bool is_relu_of_scores(const Node& node);
+
 /// Whether `x` comes from variables and single numbers only, and so from no data.
 bool is_made_of_weights(const Tensor& x);
 

@@ -22,6 +22,7 @@ Node::Node(const Primitive& kind, const Shape& result_shape, DType result_dtype)
     : primitive(&kind),
       shape(result_shape),
       dtype(result_dtype),
+      written_by_user(current_site.written_by_user),
       serial(next_serial()),
       where(current_site.where),
       op_name(current_site.op) {
@@ -118,6 +119,13 @@ std::string describe_maker(const Node& node) {
   if (node.layer != nullptr) return describe(*node.layer);
   return fmt::format("{} ({})", node.op_name != nullptr ? node.op_name : "a Tensor",
                      describe(node.where));
+}
+
+std::string describe_op(const Node& node) {
+  const char* op = node.op_name != nullptr ? node.op_name : "an op";
+  if (node.layer == nullptr) return fmt::format("{} ({})", op, describe(node.where));
+  if (!node.written_by_user) return fmt::format("{} in {}", op, describe(*node.layer));
+  return fmt::format("{} ({}) in '{}'", op, describe(node.where), node.layer->path());
 }
 
 }  // namespace candor::detail

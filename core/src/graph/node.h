@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "candor/diagnostics.h"
 #include "candor/tensor.h"
 #include "diagnostics/site.h"
 #include "graph/buffer.h"
@@ -23,6 +24,8 @@ struct Primitive {
   Op op;
   /// Gives the inputs their gradients, in ops. Null if the result is constant to grad().
   void (*vjp)(Backward&) = nullptr;
+  /// Rewrites a Fault of its kernel, which knows no names.
+  void (*explain)(const Node&, Diagnostic&) = nullptr;
 };
 
 using NodePtr = std::shared_ptr<Node>;
@@ -48,6 +51,7 @@ struct Node {
   Shape shape;
   DType dtype;
   bool symbolic = false;  ///< It comes from an Input, so it has no data.
+  bool written_by_user;   ///< See Site.
   std::uint64_t serial;   ///< Nodes run in the order in which they were recorded.
   Attributes attributes;
   std::shared_ptr<const VariableTag> variable;
@@ -67,6 +71,14 @@ struct Node {
   std::uint64_t visit = 0;
   int index = 0;
 };
+
+/// Where a node was recorded, for work that is done on its behalf.
+inline Site site_of(const Node& node) {
+  return {.where = node.where,
+          .op = node.op_name,
+          .layer = &node.layer,
+          .written_by_user = node.written_by_user};
+}
 
 /// Held to walk or change nodes, and never while computing, so threads can share tensors. The one
 /// thing that they must not do is read what depends on a variable while another updates it.
@@ -119,5 +131,7 @@ inline bool is_batch_sized(std::int64_t size) {
 
 /// The layer that made a node, or else the op and its line.
 std::string describe_maker(const Node& node);
+/// Both, as in "log (a.cpp:7) in 'head'" or "matmul in 'dense' (a.cpp:3)".
+std::string describe_op(const Node& node);
 
 }  // namespace candor::detail

@@ -41,6 +41,7 @@ enum class Op : std::uint8_t {
   batch_norm_sums,     ///< NormSettings of (dy, x, moments): beta's and gamma's gradients.
   batch_norm_grad,     ///< NormSettings of (dy, x, moments, gamma, sums): x's gradient.
   all_finite,          ///< (tensors...) gives one bool.
+  unit_range,          ///< (x) gives x, or a Fault if a value is outside [0, 1].
   send,                ///< Transfer of (parts...), laid end to end in a bucket. Gives a token.
   await,               ///< Transfer of (token): whether the bucket's sum over replicas is finite.
   receive,             ///< Transfer of (await's result): one part of that sum.

@@ -58,7 +58,9 @@ void check_replayable(const Node& node) {
 }
 
 Tensor replay(const Node& node, std::vector<NodePtr> inputs, std::int64_t batch) {
-  const SiteScope site({.where = node.where, .op = node.op_name, .layer = current_site.layer});
+  Site first = site_of(node);
+  first.layer = current_site.layer;
+  const SiteScope site(first);
   Shape shape = node.shape;
   for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = scaled(shape[axis], batch);
   Attributes attributes = node.attributes;

@@ -153,7 +153,7 @@ constexpr auto stored_ops = std::to_array<StoredOp>({
 
 }  // namespace
 
-Config describe_op(const Node& node) {
+Config op_config(const Node& node) {
   Config op = describe_work(node);
   if (op.defined()) op.add("shape", shape_config(node.shape)).add("dtype", to_string(node.dtype));
   return op;

@@ -9,7 +9,7 @@
 namespace candor::detail {
 
 /// Nothing if no file can hold this kind of op.
-Config describe_op(const Node& node);
+Config op_config(const Node& node);
 Tensor apply_op(const Config& op, const Tensors& inputs);
 
 Config describe_constant(const Tensor& value);

@@ -61,4 +61,8 @@ std::size_t differentiable_inputs(const Node& node) {
   return node.primitive->vjp != nullptr && node.dtype == DType::float32 ? node.inputs.size() : 0;
 }
 
+std::size_t inputs_unless_stopped(const Node& node) {
+  return node.primitive == &stop_gradient_primitive ? 0 : node.inputs.size();
+}
+
 }  // namespace candor::detail

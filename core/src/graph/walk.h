@@ -35,5 +35,9 @@ class Walk {
 
 /// Follows what a gradient can flow through.
 std::size_t differentiable_inputs(const Node& node);
+/// Follows all but what is behind a stop_gradient.
+std::size_t inputs_unless_stopped(const Node& node);
+
+inline constexpr Primitive stop_gradient_primitive{Op::view};
 
 }  // namespace candor::detail

@@ -3,7 +3,7 @@
 
 #include "candor/ops.h"
 #include "diagnostics/report.h"
-#include "diagnostics/size_history.h"
+#include "diagnostics/unlike_shapes.h"
 #include "graph/backward.h"
 #include "ops/internal.h"
 
@@ -27,22 +27,11 @@ void concat_vjp(Backward& b) {
 constexpr Primitive concat_primitive{Op::concat, concat_vjp};
 
 [[noreturn]] void reject_pair(const Tensor& a, const Tensor& b, int axis) {
-  Diagnostic diagnostic{.code = "shape-mismatch",
+  reject_unlike_shapes(a, b,
+                       {.code = "shape-mismatch",
                         .message = fmt::format("{} and {} cannot be joined along axis {}",
                                                a.shape(), b.shape(), axis),
-                        .fix = "crop or pad one side, so that every other axis agrees"};
-  std::int64_t multiple = 0;
-  for (const Tensor* side : {&a, &b}) {
-    const SizeHistory history = size_history(*side);
-    diagnostic.facts.push_back(fmt::format("{} comes from {}{}{}", side->shape(),
-                                           describe_maker(*node_of(*side)),
-                                           history.text.empty() ? "" : ": ", history.text));
-    multiple = std::max(multiple, history.safe_multiple);
-  }
-  if (multiple > 0) {
-    diagnostic.fix += fmt::format(", or use images whose sides are a multiple of {}", multiple);
-  }
-  fail(std::move(diagnostic));
+                        .fix = "crop or pad one side, so that every other axis agrees"});
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "candor/ops/activations.h"
 #include "diagnostics/report.h"
-#include "diagnostics/size_history.h"
+#include "diagnostics/unlike_shapes.h"
 #include "graph/backward.h"
 #include "ops/internal.h"
 
@@ -39,14 +39,7 @@ Shape common_shape(const Tensor& a, const Tensor& b) {
   try {
     return broadcast_shapes(a.shape(), b.shape());
   } catch (const Error& error) {
-    Diagnostic diagnostic = error.diagnostics().front();
-    for (const Tensor* side : {&a, &b}) {
-      const std::string history = size_history(*side).text;
-      diagnostic.facts.push_back(fmt::format("{} comes from {}{}{}", side->shape(),
-                                             describe_maker(*node_of(*side)),
-                                             history.empty() ? "" : ": ", history));
-    }
-    fail(std::move(diagnostic));
+    reject_unlike_shapes(a, b, error.diagnostics().front());
   }
 }
 

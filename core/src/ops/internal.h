@@ -44,6 +44,9 @@ Tensor checked_strided(Op op, const Tensor& x, const Shape& shape, const Strides
 /// One bool: whether no element of any of the float32 `tensors` is NaN or infinite.
 Tensor all_finite(std::span<const Tensor> tensors);
 
+/// `x`. Computing it fails with `complaint` if a value is outside [0, 1].
+Tensor checked_unit_range(const Tensor& x, Diagnostic complaint);
+
 /// Its inputs are the value and then the tensors that its gradient function serves.
 extern const Primitive custom_gradient_primitive;
 

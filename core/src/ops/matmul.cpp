@@ -1,5 +1,6 @@
 #include "candor/ops.h"
 #include "diagnostics/report.h"
+#include "diagnostics/unlike_shapes.h"
 #include "graph/backward.h"
 #include "ops/internal.h"
 
@@ -41,7 +42,8 @@ Tensor with_leading(const Tensor& x, const Shape& lead) {
 Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
   const OpScope scope("matmul", where);
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? -1 : -2]) {
-    fail(
+    reject_unlike_shapes(
+        a, b,
         {.code = "shape-mismatch",
          .message = fmt::format("{} and {} cannot be multiplied as matrices", a.shape(), b.shape()),
          .fix = "the left side needs as many columns as the right has rows: (m, k) x (k, n); one "

@@ -2,6 +2,7 @@
 
 #include "candor/ops/array.h"
 #include "diagnostics/report.h"
+#include "diagnostics/shape_history.h"
 #include "graph/backward.h"
 #include "ops/internal.h"
 
@@ -58,7 +59,13 @@ int detail::axis_in(const Shape& shape, int axis) {
 Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
   if (x.shape(where) == shape) return x;
   const OpScope scope("reshape", where);
-  return record(reshape_primitive, nodes_of(x), resolve_reshape(x.shape(), shape), x.dtype());
+  try {
+    return record(reshape_primitive, nodes_of(x), resolve_reshape(x.shape(), shape), x.dtype());
+  } catch (const Error& error) {
+    Diagnostic diagnostic = error.diagnostics().front();
+    explain_shape(x, diagnostic);
+    fail(std::move(diagnostic));
+  }
 }
 
 Tensor expand_dims(const Tensor& x, int axis, Location where) {

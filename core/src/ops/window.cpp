@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnostics/report.h"
+#include "diagnostics/shape_history.h"
 #include "diagnostics/size_history.h"
 
 namespace candor::detail {
@@ -29,6 +30,10 @@ Side slide_along(std::int64_t length, std::int64_t span, std::int64_t stride, Pa
       .fix = "use Padding::same, fewer layers that shrink the images, or larger images"};
   if (const std::string history = size_history(images).text; !history.empty()) {
     diagnostic.facts.push_back(history);
+    if (const std::optional<Size2D> least = smallest_first_size(images, span)) {
+      diagnostic.fix +=
+          fmt::format(": to get past here, at least {}x{}", least->height, least->width);
+    }
   } else if (shape[1] <= 4 && shape[3] > 4) {
     diagnostic.facts.emplace_back("it looks channels-first");
     diagnostic.fix = fmt::format(
@@ -37,6 +42,7 @@ Side slide_along(std::int64_t length, std::int64_t span, std::int64_t stride, Pa
         "not with a reshape",
         shape[2], shape[3], shape[1]);
   }
+  explain_shape(images, diagnostic);
   fail(std::move(diagnostic));
 }
 

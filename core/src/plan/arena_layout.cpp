@@ -141,4 +141,17 @@ ArenaLayout lay_out_arena(const Program& program, std::span<const Kernel> kernel
   return planner.layout();
 }
 
+std::size_t least_arena_bytes(const Program& program) {
+  std::vector<Kernel> kernels;
+  for (const Instruction& instruction : program.instructions) {
+    Kernel& kernel = kernels.emplace_back();
+    for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+      if (instruction.inputs[i].bytes() == instruction.outputs.back().bytes()) {
+        kernel.overwritable.push_back(i);
+      }
+    }
+  }
+  return lay_out_arena(program, kernels).bytes;
+}
+
 }  // namespace candor::detail

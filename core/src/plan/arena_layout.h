@@ -20,4 +20,7 @@ struct ArenaLayout {
 
 ArenaLayout lay_out_arena(const Program& program, std::span<const Kernel> kernels);
 
+/// The size of that layout, if no kernel needed scratch and each could work in place.
+std::size_t least_arena_bytes(const Program& program);
+
 }  // namespace candor::detail

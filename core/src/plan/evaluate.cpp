@@ -6,8 +6,9 @@
 #include <optional>
 
 #include "candor/device.h"
-#include "diagnostics/report.h"
+#include "diagnostics/memory.h"
 #include "ops/collective.h"
+#include "plan/passes.h"
 #include "plan/plan_cache.h"
 #include "replica/replica.h"
 
@@ -95,8 +96,14 @@ std::vector<BufferPtr> run_walk(const Walk& walk, std::span<const char> overwrit
     return plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()), peers);
   } catch (LocatedFault& fault) {
     const Node& node = *walk[fault.source];
-    const SiteScope site({.where = node.where, .op = node.op_name, .layer = &node.layer});
+    const SiteScope site(site_of(node));
+    if (node.primitive->explain != nullptr) node.primitive->explain(node, fault.diagnostic);
     fail(std::move(fault.diagnostic));
+  } catch (const Error& error) {
+    if (error.code() != "out-of-memory") throw;
+    Diagnostic diagnostic = error.diagnostics().front();
+    blame_largest(walk, 1, diagnostic);
+    fail(std::move(diagnostic));
   }
 }
 
@@ -106,6 +113,16 @@ bool optimizing() { return optimize_switch().load(std::memory_order_relaxed); }
 void set_optimizing(bool on) { optimize_switch() = on; }
 
 const PlanCache& plans_of_this_thread() { return executor().plans; }
+
+double arena_growth(std::span<const NodePtr> roots) {
+  const Walk walk = walk_forward(roots);
+  Program program = lower(walk);
+  fuse_neighbours(program);
+  fuse_elementwise(program);
+  const std::optional<Buffer>& arena = executor().arena;
+  return std::max(0.0, static_cast<double>(least_arena_bytes(program)) -
+                           static_cast<double>(arena ? arena->size() : 0));
+}
 
 std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
                                 std::span<const char> overwritable) {

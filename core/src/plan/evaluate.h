@@ -21,6 +21,10 @@ std::vector<BufferPtr> evaluate_jointly(std::span<const NodePtr> roots,
                                         std::span<const char> overwritable, Peers& peers,
                                         std::vector<Claim> claims);
 
+/// The least that this thread's arena would have to grow by to compute the roots. It makes no
+/// kernel.
+double arena_growth(std::span<const NodePtr> roots);
+
 /// Whether graphs are fused: true unless CANDOR_OPTIMIZE is 0.
 bool optimizing();
 void set_optimizing(bool on);

@@ -24,7 +24,33 @@ CsvFile::CsvFile(const std::string& path, const CsvOptions& options)
       head_(read_head()),
       layout_(find_layout(head_, options)),
       splitter_([this] { return read_piece(); }, layout_.delimiter) {
+  if (options.delimiter != 0 && options.column_names.size() != 1) check_delimiter();
   read_header(options);
+}
+
+void CsvFile::check_delimiter() const {
+  const auto first_rows = [this](char delimiter) {
+    std::vector<std::pair<std::size_t, std::string>> rows;  // Their widths and first cells.
+    CsvSplitter sample(head_, delimiter);
+    for (const CsvRow* row = sample.next(); row != nullptr && rows.size() < 2;
+         row = sample.next()) {
+      if (row->line >= layout_.header_line)
+        rows.emplace_back(row->cells.size(), row->cells.front());
+    }
+    return rows;
+  };
+  const auto stated = first_rows(layout_.delimiter);
+  if (stated.empty() || stated.front().first > 1) return;
+  for (const char other : usual_delimiters) {
+    const auto rows = first_rows(other);
+    if (rows.empty() || rows.front().first < 2 || rows.front().first != rows.back().first) continue;
+    fail({.code = "csv-layout",
+          .message = fmt::format("'{}' has 1 column when it is split at {}, but {} at {}", path_,
+                                 describe_delimiter(layout_.delimiter), rows.front().first,
+                                 describe_delimiter(other)),
+          .facts = {fmt::format("its first line is '{:.100}'", stated.front().second)},
+          .fix = "leave out .delimiter, and it is worked out"});
+  }
 }
 
 std::string CsvFile::read_head() {
@@ -78,14 +104,33 @@ void CsvFile::read_header(const CsvOptions& options) {
   if (!header_.empty()) return;
   header_.assign(row->cells.begin(), row->cells.begin() + row->extent());
   const auto number = std::ranges::find_if(header_, is_number);
-  if (layout_.header_is_guess && number != header_.end()) {
-    fail({.code = "csv-layout",
-          .message = fmt::format("{} does not look like a header: it has the number {}",
-                                 place(row->line), *number),
-          .fix = fmt::format("name the columns with .column_names, or confirm the header with "
-                             ".header_line = {}",
-                             row->line)});
+  if (!layout_.header_is_guess || number == header_.end()) return;
+  Diagnostic diagnostic{
+      .code = "csv-layout",
+      .message = fmt::format("{} does not look like a header: it has the number {}",
+                             place(row->line), *number),
+      .fix = fmt::format("name the columns with .column_names, or confirm the header with "
+                         ".header_line = {}",
+                         row->line)};
+  // Programs do number their columns. Beside text, a number is more likely a row of data.
+  if (!std::ranges::all_of(header_, is_number)) fail(std::move(diagnostic));
+  diagnostic.facts = {"it is taken as the names, and so is not among the rows"};
+  warn(std::move(diagnostic));
+}
+
+void CsvFile::refuse_header_as_data(const CsvRow& row) const {
+  CsvSplitter sample(head_, layout_.delimiter);
+  const CsvRow* first = sample.next();
+  if (layout_.header_line != 0 || first == nullptr || first->line != row.line ||
+      std::ranges::any_of(row.cells, is_number)) {
+    return;
   }
+  std::vector<std::string> cells;
+  for (const std::string_view cell : row.cells) cells.push_back(fmt::format("'{:.40}'", cell));
+  fail({.code = "csv-layout",
+        .message = fmt::format("{} looks like a header, but is read as data", place(row.line)),
+        .facts = {"its cells are " + list_of(cells)},
+        .fix = fmt::format("leave out .column_names, or add .header_line = {}", row.line)});
 }
 
 const CsvRow* CsvFile::next_row() {

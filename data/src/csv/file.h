@@ -25,6 +25,9 @@ class CsvFile {
   /// The decimal mark that the first rows use in these columns, or 0 if they do not show it.
   char decimal_in(const std::vector<std::size_t>& columns) const;
 
+  /// Fails if `row`, which has text for a number, is a header that was not expected.
+  void refuse_header_as_data(const CsvRow& row) const;
+
   /// As in "'wine.csv', line 7".
   std::string place(std::int64_t line) const;
 
@@ -33,6 +36,7 @@ class CsvFile {
   std::string_view read_piece();
   std::string_view fill(std::string& text);
   const CsvRow* split_row();
+  void check_delimiter() const;
   void read_header(const CsvOptions& options);
   [[noreturn]] void reject_width(const CsvRow& row) const;
 

@@ -62,7 +62,7 @@ const RowSketch& likely_header(const std::vector<RowSketch>& rows) {
 CsvLayout find_layout(std::string_view head, const CsvOptions& options) {
   const bool seek_header = options.header_line == 0 && options.column_names.empty();
   const std::string delimiters =
-      options.delimiter != 0 ? std::string{options.delimiter} : std::string(",;\t|");
+      options.delimiter != 0 ? std::string{options.delimiter} : std::string(usual_delimiters);
   CsvLayout best{delimiters.front(), seek_header ? 1 : options.header_line};
   std::tuple<std::size_t, bool, std::ptrdiff_t, std::size_t> best_fit;
   for (const char delimiter : delimiters) {

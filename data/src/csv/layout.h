@@ -7,6 +7,8 @@
 
 namespace candor::detail {
 
+constexpr std::string_view usual_delimiters = ",;\t|";
+
 struct CsvLayout {
   char delimiter = ',';
   std::int64_t header_line = 0;  ///< 0 if there is none.

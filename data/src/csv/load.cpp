@@ -72,7 +72,10 @@ CsvTable load_csv(const std::string& path, const CsvOptions& options, Location w
   const std::int64_t rows = reader.read(std::numeric_limits<std::int64_t>::max());
   require_rows(path, rows, reader.dropped_rows());
   Vocabularies vocabularies = reader.settle_vocabularies();
-  return {reader.take(), reader.numeric_features(), std::move(vocabularies), reader.dropped_rows()};
+  Batch table = reader.take();
+  if (!reader.numeric_features().empty()) name_columns(table.x[0], reader.numeric_features());
+  return {std::move(table), reader.numeric_features(), std::move(vocabularies),
+          reader.dropped_rows()};
 }
 
 CsvStream stream_csv(const std::string& path, const CsvOptions& options, Location where) {

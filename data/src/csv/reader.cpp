@@ -99,6 +99,7 @@ inline double CsvReader::number_at(const CsvRow& row, std::size_t column) {
 double CsvReader::unusual_number_at(const CsvRow& row, std::size_t column) {
   if (decimal_ == 0) decimal_ = decimal_shown_by(row.cells[column]);
   const std::optional<double> value = read_number(row.cells[column], decimal_);
+  if (!value) file_.refuse_header_as_data(row);
   if (!value || !fits_float32(*value)) reject_number(row, column);
   return *value;
 }

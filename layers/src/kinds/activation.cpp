@@ -4,6 +4,7 @@
 #include "candor/ops.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
+#include "graph/node.h"
 
 namespace candor {
 
@@ -31,6 +32,13 @@ constexpr auto activations = std::to_array<NamedActivation>({
     {"softmax", [](const Tensor& x) { return softmax(x); }},
     {"log_softmax", [](const Tensor& x) { return log_softmax(x); }},
 });
+
+Tensor activate(const ActivationFunction& activation, const Tensor& x) {
+  // With real data, the last axis may be 1 only this once.
+  if (node_of(x)->symbolic && x.rank() > 1)
+    refuse_softmax_of_one(activation.config(), x.shape()[-1]);
+  return activation(x);
+}
 
 }  // namespace
 
@@ -72,7 +80,8 @@ Tensor ActivationFunction::operator()(const Tensor& x) const {
 
 Activation::Activation(const ActivationFunction& activation, const LayerOptions& options,
                        Location where)
-    : Layer(make_stateless("Activation", options.name, where, activation,
+    : Layer(make_stateless("Activation", options.name, where,
+                           [=](const Tensor& x) { return activate(activation, x); },
                            {{"activation", activation.config()}})) {}
 
 ReLU::ReLU(const LayerOptions& options, Location where)
@@ -91,7 +100,9 @@ ELU::ELU(double alpha, const LayerOptions& options, Location where)
                            [=](const Tensor& x) { return elu(x, alpha); }, {{"alpha", alpha}})) {}
 
 Softmax::Softmax(int axis, const LayerOptions& options, Location where)
-    : Layer(make_stateless("Softmax", options.name, where,
-                           [=](const Tensor& x) { return softmax(x, axis); }, {{"axis", axis}})) {}
+    : Layer(make_stateless(
+          "Softmax", options.name, where,
+          [=](const Tensor& x) { return axis == -1 ? activate("softmax", x) : softmax(x, axis); },
+          {{"axis", axis}})) {}
 
 }  // namespace candor

@@ -3,6 +3,7 @@
 #include "built_in.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
+#include "mode.h"
 #include "random/stream.h"
 
 namespace candor {
@@ -22,7 +23,7 @@ class DropoutModule final : public BuiltIn<Module> {
 
  private:
   Tensor call(const Tensor& x, const Context& ctx) override {
-    if (!ctx.training()) return x;
+    if (!ctx.training()) return rate_ > 0 ? inference_result(x, ctx) : x;
     return dropout(x, rate_, state().seeds != nullptr ? Seed(state().seeds->next()) : Seed());
   }
 

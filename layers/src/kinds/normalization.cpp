@@ -4,7 +4,9 @@
 
 #include "built_in.h"
 #include "candor/ops.h"
-#include "diagnostics/report.h"
+#include "diagnostics/remarks.h"
+#include "kinds/batch_statistics.h"
+#include "mode.h"
 #include "variable_state.h"
 
 namespace candor {
@@ -73,8 +75,11 @@ class BatchNormModule final : public BuiltIn<Module> {
     const Tensor gamma = options_.scale ? gamma_.value() : ones(channels);
     const Tensor beta = options_.center ? beta_.value() : zeros(channels);
     if (!trainable() || !ctx.training()) {
-      return batch_norm(x, combined_value(mean_), combined_value(variance_), gamma, beta,
-                        options_.epsilon);
+      const Tensor mean = combined_value(mean_);
+      const Tensor variance = combined_value(variance_);
+      const Tensor y = batch_norm(x, mean, variance, gamma, beta, options_.epsilon);
+      if (trainable()) return inference_result(y, ctx);
+      return are_initial_statistics(mean, variance) ? with_remark(y, frozen_untrained) : y;
     }
     const bool synchronized = options_.synchronized && ctx.num_replicas() > 1;
     const Normalized batch = synchronized
@@ -84,7 +89,9 @@ class BatchNormModule final : public BuiltIn<Module> {
       follow(mean_, batch.mean);
       follow(variance_, batch.variance);
     }
-    return batch.output;
+    const bool is_alone =
+        x.shape().elements() == channels[0] && (!synchronized || ctx.global_batch_size() == 1);
+    return is_alone ? with_remark(batch.output, one_value_per_channel) : batch.output;
   }
 
   void follow(const Variable& moving, const Tensor& latest) const {

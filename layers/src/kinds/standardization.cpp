@@ -92,7 +92,7 @@ class FixedNormalization final : public BuiltIn<Module> {
     if (invert_) return x / inverse_deviation_ + mean_;
     if (!has_seen_data_ && !node_of(x)->symbolic && !WeightBudget::is_loading()) {
       check_scale(x, expected_scale_);
-      has_seen_data_ = true;
+      has_seen_data_ = Gathering::current() == nullptr;  // A dry run may be followed by another.
     }
     return (x - mean_) * inverse_deviation_;
   }

@@ -15,6 +15,7 @@
 #include "candor/ops.h"
 #include "candor/optimizers.h"
 #include "candor/readers.h"
+#include "candor/report.h"
 #include "candor/safetensors.h"
 #include "candor/split.h"
 #include "candor/step.h"

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "candor/diagnostics.h"
 #include "candor/history.h"
 #include "candor/layer.h"
 #include "candor/strategy.h"
@@ -16,6 +17,7 @@ namespace candor {
 namespace detail {
 struct Compiled;
 class Chain;
+struct Experience;
 struct ModelAccess;
 }  // namespace detail
 
@@ -57,8 +59,14 @@ class Model : public Layer {
   Results measure(const Batch& shard, const Tensors& predictions, const Context& ctx,
                   Location where = Location::current()) const;
 
-  /// Trains. Before the first update it rehearses a step without computing it, scans the targets,
-  /// and throws one Error with every mistake that it has found.
+  /// Every error and warning that fit would give before its first update. It throws no Error, and
+  /// changes no weight. It builds the model, and makes the folders that callbacks will write to.
+  std::vector<Diagnostic> check(const Tensors& x, const Tensors& y, const FitOptions& options = {},
+                                Location where = Location::current()) const;
+  std::vector<Diagnostic> check(const Dataset& batches, const FitOptions& options = {},
+                                Location where = Location::current()) const;
+
+  /// Trains. It starts with those checks: it gives the warnings, and throws the errors as one.
   History fit(const Tensors& x, const Tensors& y, const FitOptions& options = {},
               Location where = Location::current()) const;
   History fit(const Dataset& batches, const FitOptions& options = {},
@@ -86,9 +94,25 @@ class Model : public Layer {
                     Location where = Location::current()) const;
 
   /// From a file of either kind, by the weights' paths. It builds the model if need be, and changes
-  /// nothing unless all fit.
-  void load_weights(const std::string& path, const WeightFileOptions& options = {},
-                    Location where = Location::current()) const;
+  /// nothing unless all that it is asked for fit.
+  LoadedWeights load_weights(const std::string& path, const LoadWeightsOptions& options = {},
+                             Location where = Location::current()) const;
+
+  // These only say, when the program is compiled, that a std::vector is not a Tensor.
+  template <class X, class Y>
+    requires(detail::Numbers<X> || detail::Numbers<Y>)
+  History fit(const X& /*x*/, const Y& /*y*/, const FitOptions& /*options*/ = {}) const {
+    return decoy::not_a_tensor<X, Y>(), History();
+  }
+  template <class X, class Y>
+    requires(detail::Numbers<X> || detail::Numbers<Y>)
+  Logs evaluate(const X& /*x*/, const Y& /*y*/, const EvaluateOptions& /*options*/ = {}) const {
+    return decoy::not_a_tensor<X, Y>(), Logs();
+  }
+  template <detail::Numbers X>
+  Tensors predict(const X& /*x*/, const PredictOptions& /*options*/ = {}) const {
+    return decoy::not_a_tensor<X>(), Tensors();
+  }
 
  private:
   friend struct detail::ModelAccess;
@@ -97,6 +121,7 @@ class Model : public Layer {
   const detail::Compiled& compiled() const;
 
   std::shared_ptr<std::shared_ptr<const detail::Compiled>> compiled_;
+  std::shared_ptr<detail::Experience> experience_;
 };
 
 /// The model that Model::save wrote, in the thread's scope. Modules of your own have to be

@@ -4,6 +4,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -55,6 +56,8 @@ struct CompileOptions {
   StepFunction train_step{};  ///< What fit runs. With one, the loss may be left out.
   StepFunction test_step{};   ///< What evaluate and validation run.
   decoy::Metric metric{};
+  decoy::Misspelt<decoy::optimizer> optimiser{};
+  decoy::Misspelt<decoy::loss> losses{};
   decoy::Lr lr{};
   decoy::Lr learning_rate{};
 };
@@ -91,6 +94,13 @@ struct FitOptions {
   /// By default an epoch is one pass. With this, each epoch goes on where the last one stopped.
   std::optional<std::int64_t> steps_per_epoch{};
   std::optional<std::int64_t> steps_per_execution{};  ///< In place of compile's.
+  decoy::Misspelt<decoy::batch_size> batch{};
+  decoy::Misspelt<decoy::batch_size> batchsize{};
+  decoy::Misspelt<decoy::epochs> epoch{};
+  decoy::Misspelt<decoy::callbacks> callback{};
+  decoy::Misspelt<decoy::validation_split> val_split{};
+  decoy::Lr lr{};
+  decoy::Lr learning_rate{};
 };
 
 struct EvaluateOptions {
@@ -105,6 +115,23 @@ struct PredictOptions {
 
 struct WeightFileOptions {
   bool optimizers = false;  ///< The compiled optimizers' moments, step counts and rates too.
+};
+
+struct LoadWeightsOptions {
+  bool optimizers = false;          ///< As in WeightFileOptions. It goes with none of the rest.
+  bool partial = false;             ///< Allows weights that only the file or only the model has.
+  std::vector<std::string> skip{};  ///< Layers, by name or path, that keep their present weights.
+  /// Loads the file's weights whose paths start with this, such as "base/", into the model's that
+  /// start with model_prefix.
+  std::string file_prefix{};
+  std::string model_prefix{};
+};
+
+/// The paths of weights.
+struct LoadedWeights {
+  std::vector<std::string> loaded;
+  std::vector<std::string> missing;  ///< The model's others.
+  std::vector<std::string> unused;   ///< The file's others.
 };
 
 struct LoadOptions {

@@ -39,7 +39,7 @@ Monitor::Monitor(const char* owner, std::string key, Mode mode, double min_delta
 
 void Monitor::check(const Training& training) {
   const SiteScope site({.where = made_at_, .op = owner_});
-  const FitLoop& loop = FitLoop::of(training);
+  FitLoop& loop = FitLoop::of(training);
   loop.require_log(key_, owner_);
   const Mode known = better_for(key_, loop.compiled().options);
   mode_ = given_ != Mode::automatic ? given_ : known;

@@ -4,15 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "candor/diagnostics.h"
+#include "diagnostics/report.h"
 #include "specs.h"
 
 // Rules that judge a model's output, its targets, its loss and its metrics together. Each adds what
 // it finds and throws nothing, so that one report can hold them all.
 
 namespace candor::detail {
-
-using Findings = std::vector<Diagnostic>;
 
 /// An output and what it is compared with.
 struct Comparison {
@@ -37,8 +35,16 @@ void check_target_shape(const Comparison& c, Targets kind, std::string_view user
                         Findings& findings);
 void check_last_activation(const Comparison& c, const LossSpec& loss, Findings& findings);
 
-/// These two read the targets only if that computes nothing.
+/// The predictions. If the graph does not show that they are probabilities, and the loss needs
+/// that, computing them checks it.
+Tensor guarded_predictions(const Tensor& predictions, const LossSpec& loss);
+void check_metric_activation(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss,
+                             Findings& findings);
+
+/// These read the targets only if that computes nothing.
 void check_target_values(const Comparison& c, const LossSpec& loss, Findings& findings);
+void check_reachable_targets(const Comparison& c, const LossSpec& loss, Findings& findings);
+void check_one_class_each(const Comparison& c, const LossSpec& loss, Findings& findings);
 void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossSpec& loss,
                     Findings& findings);
 
@@ -47,6 +53,8 @@ inline void check_loss(const Comparison& c, const LossSpec& loss, Findings& find
   check_target_shape(c, loss.targets, loss.name, findings);
   check_last_activation(c, loss, findings);
   check_target_values(c, loss, findings);
+  check_reachable_targets(c, loss, findings);
+  check_one_class_each(c, loss, findings);
 }
 
 }  // namespace candor::detail

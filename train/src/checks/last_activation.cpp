@@ -2,6 +2,7 @@
 #include "diagnostics/report.h"
 #include "graph/facts.h"
 #include "graph/node.h"
+#include "ops/internal.h"
 
 namespace candor::detail {
 namespace {
@@ -29,6 +30,20 @@ Diagnostic scores_as_probabilities(const Ending& ending, const LossSpec& loss) {
 }
 
 }  // namespace
+
+Tensor guarded_predictions(const Tensor& predictions, const LossSpec& loss) {
+  if (!loss.is_cross_entropy() || loss.from_logits ||
+      ending_of(predictions).kind != Ending::Kind::unknown) {
+    return predictions;
+  }
+  return checked_unit_range(
+      predictions,
+      {.code = "loss-activation",
+       .message = fmt::format("{} takes probabilities, but the values of {} leave [0, 1]",
+                              loss.name, describe_maker(*node_of(predictions))),
+       .fix = fmt::format("end the model with a {}, or give the loss {{.from_logits = true}}",
+                          loss.targets == Targets::binary ? "sigmoid" : "softmax")});
+}
 
 void check_last_activation(const Comparison& c, const LossSpec& loss, Findings& findings) {
   const Ending ending = ending_of(c.predictions);

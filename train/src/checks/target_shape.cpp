@@ -3,6 +3,7 @@
 
 #include "checks/checks.h"
 #include "diagnostics/report.h"
+#include "diagnostics/shape_history.h"
 #include "diagnostics/size_history.h"
 #include "graph/node.h"
 #include "tensor_data.h"
@@ -66,10 +67,7 @@ void explain_image_size(const Comparison& c, Diagnostic& diagnostic) {
   } else {
     diagnostic.fix = "use Padding::same, and undo each stride and pooling with UpSampling2D";
   }
-  if (history.safe_multiple > 0) {
-    diagnostic.fix +=
-        fmt::format(", or use images whose sides are a multiple of {}", history.safe_multiple);
-  }
+  diagnostic.fix += history.advice();
 }
 
 }  // namespace
@@ -98,6 +96,7 @@ void check_target_shape(const Comparison& c, Targets kind, std::string_view user
                          ? "put Flatten or GlobalAveragePool2D before the last Dense"
                          : "change the size of the last layer, or the shape of the targets";
   }
+  explain_shape(c.predictions, diagnostic, c.any_batch);
   findings.push_back(std::move(diagnostic));
 }
 

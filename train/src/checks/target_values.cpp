@@ -22,8 +22,10 @@ struct Offender {
   }
 };
 
+/// NaN and infinity are left to the scan of the data.
 template <class Rule>
-std::optional<Offender> first_to_break(const Tensor& targets, Rule holds) {
+std::optional<Offender> first_to_break(const Tensor& targets, Rule rule) {
+  const auto holds = [&](double value) { return rule(value) || !std::isfinite(value); };
   if (!is_computed(targets)) return std::nullopt;
   return visit_values(targets, [&](auto values) -> std::optional<Offender> {
     const auto bad = std::ranges::find_if_not(values, holds);
@@ -104,7 +106,7 @@ void check_accuracy(const Comparison& c, const MetricSpec& resolved, const LossS
   // Whole numbers beyond 1 are class numbers, unless there is only one output to match them with.
   const bool allows_whole = resolved.targets != Targets::binary || loss.is_cross_entropy();
   const auto bad = first_to_break(c.targets, [=](double value) {
-    return std::isnan(value) || is_probability(value) || (allows_whole && is_whole(value));
+    return is_probability(value) || (allows_whole && is_whole(value));
   });
   if (!bad) return;
   findings.push_back(

@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "candor/variable.h"
+#include "diagnostics/report.h"
+
 namespace candor::detail {
 
 /// The weights that keep a file from fitting a model.
@@ -14,6 +17,26 @@ struct Mismatches {
   std::vector<std::string> missing;
   std::vector<std::string> extra;
   std::vector<std::string> misshapen;
+
+  void compare(const std::string& name, const Tensor& stored, const Variable& own) {
+    if (stored.shape() == own.shape() && stored.dtype() == own.dtype()) return;
+    const bool same_dtype = stored.dtype() == own.dtype();
+    misshapen.push_back(
+        fmt::format("{} is {} in the file but {} in the model", name,
+                    same_dtype ? to_string(stored.shape()) : to_string(stored.dtype()),
+                    same_dtype ? to_string(own.shape()) : to_string(own.dtype())));
+  }
+
+  void reject_any() const {
+    if (facts().empty()) return;
+    fail({.code = "weight-mismatch",
+          .message = fmt::format("the file does not fit the model, which is unchanged: {} missing, "
+                                 "{} extra, {} misshapen",
+                                 missing.size(), extra.size(), misshapen.size()),
+          .facts = facts(),
+          .fix = "make the model as it was when it was saved; or give load_weights "
+                 "{.skip = {\"layer\"}} for a layer that has changed, or {.partial = true}"});
+  }
 
   /// Empty if there are none. The wrong network has hundreds, and the first few tell the story.
   std::vector<std::string> facts() const {

@@ -4,11 +4,13 @@
 #include "compiled.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
+#include "experience.h"
 #include "provisional_build.h"
 #include "random/stream.h"
 #include "storage/config_json.h"
 #include "storage/stored_compile.h"
 #include "storage/stored_weights.h"
+#include "storage/weight_matching.h"
 #include "strategy_access.h"
 
 namespace candor {
@@ -41,12 +43,45 @@ ModelFile read_model_file(const std::string& path) {
   return parse_model_file(read_whole_file(path), path);
 }
 
+Config describe_ranges(const std::vector<ValueRange>& ranges) {
+  std::vector<Config> entries;
+  entries.reserve(ranges.size());
+  for (const ValueRange& range : ranges) {
+    entries.push_back(range.is_finite && range.count > 0 ? Config{{"lowest", range.lowest},
+                                                                  {"highest", range.highest},
+                                                                  {"typical", range.typical},
+                                                                  {"count", range.count}}
+                                                         : Config());
+  }
+  return Config::list(entries);
+}
+
+std::vector<ValueRange> ranges_in(const ModelFile& file) {
+  std::vector<ValueRange> ranges;
+  for (const Config& entry : file.settings["input_ranges"].values()) {
+    ranges.push_back(entry.defined()
+                         ? ValueRange{entry["lowest"].number(), entry["highest"].number(),
+                                      entry["typical"].number(), entry["count"].integer()}
+                         : ValueRange());
+  }
+  return ranges;
+}
+
+void build_if_need_be(const Model& model, const ModelFile& file) {
+  if (model.built()) return;
+  const RandomScope apart(0);
+  const WeightBudget budget(stored_values(file), WeightBudget::Start::initialized);
+  build_for(model, file.settings["inputs"]);
+  require_built(model);
+}
+
 }  // namespace
 
 ModelFile detail::snapshot(const Model& model, bool optimizers) {
   require_built(model);
   ModelFile file;
   file.settings.add("inputs", describe_first_inputs(model));
+  file.settings.add("input_ranges", describe_ranges(ModelAccess::experience(model).trained_on));
   store_weights(file, model);
   if (optimizers && ModelAccess::compiled(model) != nullptr) {
     file.settings.add("compile", describe_compile(ModelAccess::compiled(model)->options));
@@ -151,20 +186,18 @@ void detail::while_loading(const std::string& path, const std::function<void()>&
         finding.facts.push_back(fmt::format("while loading '{}'", path));
       }
     }
-    report(std::move(findings));
+    fail_if_any(std::move(findings));
   }
 }
 
 std::function<void()> detail::prepare_restore(const Model& model, const ModelFile& file,
                                               bool optimizers) {
-  if (!model.built()) {
-    const RandomScope apart(0);
-    const WeightBudget budget(stored_values(file), WeightBudget::Start::initialized);
-    build_for(model, file.settings["inputs"]);
-    require_built(model);
-  }
+  build_if_need_be(model, file);
   const std::vector<NamedWeight> weights = named_weights(model);
-  std::function<void()> set_weights = prepare_weights(weights, file);
+  const auto set_weights = [model, set = prepare_weights(weights, file), ranges = ranges_in(file)] {
+    set();
+    ModelAccess::experience(model).trained_on = ranges;
+  };
   if (!optimizers) return set_weights;
   return [set_weights, set_optimizers = prepare_optimizers(model, weights, file)] {
     set_optimizers();
@@ -189,14 +222,33 @@ void Model::save_weights(const std::string& path, const WeightFileOptions& optio
   if (strategy().is_chief()) write_model_file(path, file);
 }
 
-void Model::load_weights(const std::string& path, const WeightFileOptions& options,
-                         Location where) const {
+LoadedWeights Model::load_weights(const std::string& path, const LoadWeightsOptions& options,
+                                  Location where) const {
   const EntryScope scope("load_weights", where);
   refuse_inside_run("load_weights");
+  const bool is_whole = !options.partial && options.skip.empty() && options.file_prefix.empty() &&
+                        options.model_prefix.empty();
+  if (options.optimizers && !is_whole) {
+    fail({.code = "invalid-argument",
+          .message =
+              "an optimizer's state can be loaded only with all the weights, by their own names",
+          .fix = "leave out .optimizers"});
+  }
   if (options.optimizers) compiled();
   ProvisionalBuild build(*this);
-  while_loading(path, [&] { prepare_restore(*this, read_model_file(path), options.optimizers)(); });
+  LoadedWeights result;
+  while_loading(path, [&] {
+    const ModelFile file = read_model_file(path);
+    build_if_need_be(*this, file);
+    const std::function<void()> set_optimizers =
+        options.optimizers ? prepare_optimizers(*this, named_weights(*this), file) : [] {};
+    std::vector<ValueRange> ranges = is_whole ? ranges_in(file) : std::vector<ValueRange>();
+    result = load_matching_weights(*this, file, options);
+    set_optimizers();
+    *experience_ = {std::move(ranges), std::nullopt, false, path};
+  });
   build.keep();
+  return result;
 }
 
 Model load_model(const std::string& path, const LoadOptions& options, Location where) {
@@ -205,6 +257,7 @@ Model load_model(const std::string& path, const LoadOptions& options, Location w
   std::vector<Model> loaded;
   while_loading(path,
                 [&] { loaded.push_back(model_from(read_model_file(path), options.compile)); });
+  ModelAccess::experience(loaded.front()).weights_file = path;
   return loaded.front();
 }
 

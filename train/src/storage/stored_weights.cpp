@@ -35,39 +35,26 @@ class Misfits {
   Tensor claim(const std::string& name, const Variable& like) {
     claimed_.insert(name);
     if (!file_.tensors.contains(name)) {
-      missing_.push_back(name);
+      mismatches_.missing.push_back(name);
       return {};
     }
     const Tensor& stored = file_.tensors[name];
-    if (stored.shape() != like.shape() || stored.dtype() != like.dtype()) {
-      misshapen_.push_back(fmt::format("{} is {} {}, not {} {}", name, stored.dtype(),
-                                       stored.shape(), like.dtype(), like.shape()));
-    }
+    mismatches_.compare(name, stored, like);
     return stored;
   }
 
   /// Fails unless all that was claimed fits, and nothing else is in `folder`.
-  void settle(std::string_view folder) const {
-    std::vector<std::string> extra;
+  void settle(std::string_view folder) {
     for (const auto& [name, tensor] : file_.tensors) {
-      if (name.starts_with(folder) && !claimed_.contains(name)) extra.push_back(name);
+      if (name.starts_with(folder) && !claimed_.contains(name)) mismatches_.extra.push_back(name);
     }
-    std::vector<std::string> facts = Mismatches{missing_, extra, misshapen_}.facts();
-    if (facts.empty()) return;
-    fail({.code = "weight-mismatch",
-          .message = fmt::format("the file does not fit the model, which is unchanged: {} missing, "
-                                 "{} extra, {} misshapen",
-                                 missing_.size(), extra.size(), misshapen_.size()),
-          .facts = std::move(facts),
-          .fix = "make the model as it was when it was saved, or pick tensors out with "
-                 "load_safetensors"});
+    mismatches_.reject_any();
   }
 
  private:
   const ModelFile& file_;
   std::set<std::string> claimed_;
-  std::vector<std::string> missing_;
-  std::vector<std::string> misshapen_;
+  Mismatches mismatches_;
 };
 
 void require_same_optimizers(const std::vector<Optimizer>& own, const Config& compiled) {
@@ -86,7 +73,10 @@ void require_same_optimizers(const std::vector<Optimizer>& own, const Config& co
             fmt::format("the model is compiled with {}, but the file has the state of {}",
                         fmt::join(here, " and "),
                         there.empty() ? "no optimizer" : fmt::to_string(fmt::join(there, " and "))),
-        .fix = "compile it as it was when it was saved, or load only the weights"});
+        .fix = there.empty()
+                   ? "save with model.save, or with save_weights(path, {.optimizers = true}); "
+                     "from this file, only the weights can be loaded"
+                   : "compile it as it was when it was saved, or load only the weights"});
 }
 
 std::function<void()> prepare_optimizer(const Optimizer& optimizer, std::size_t index,
@@ -145,11 +135,18 @@ std::vector<NamedWeight> named_weights(const Model& model) {
   return weights;
 }
 
+std::map<std::string, Tensor> stored_weights_of(const ModelFile& file) {
+  std::map<std::string, Tensor> weights;
+  for (const auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(weights_folder))
+      weights.emplace(name.substr(weights_folder.size()), tensor);
+  }
+  return weights;
+}
+
 std::int64_t stored_values(const ModelFile& file) {
   std::int64_t count = 0;
-  for (const auto& [name, tensor] : file.tensors) {
-    if (name.starts_with(weights_folder)) count += tensor.shape().elements();
-  }
+  for (const auto& [key, tensor] : stored_weights_of(file)) count += tensor.shape().elements();
   return count;
 }
 

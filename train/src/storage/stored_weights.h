@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct NamedWeight {
 /// In the order of variables().
 std::vector<NamedWeight> named_weights(const Model& model);
 
+/// By their keys.
+std::map<std::string, Tensor> stored_weights_of(const ModelFile& file);
 /// How many values the file's weights have.
 std::int64_t stored_values(const ModelFile& file);
 

@@ -1,0 +1,98 @@
+// Times what the checks cost.
+//
+//   preflight  Model::check, on data of CIFAR-10's size in float32, with validation data.
+//   checks     What fit adds to each step on a stream: the scan of the batch, the rules on the
+//   loss,
+//              the test of every gradient, and its share of the watchers' occasional passes.
+
+#include <stdexcept>
+#include <string>
+
+#include "benchmarks.h"
+#include "checks/data_scan.h"
+#include "checks/dead_layers.h"
+#include "checks/step_rules.h"
+#include "checks/watchers.h"
+#include "ops/internal.h"
+#include "tensor_data.h"
+#include "workloads.h"
+
+namespace candor::bench {
+namespace {
+
+using namespace detail;
+
+Model compiled_model(const Workload& workload) {
+  const Tensor input = Input(workload.batch.without(0));
+  const Model model(input, workload.network(input));
+  model.compile({.optimizer = Adam(), .loss = workload.loss});
+  return model;
+}
+
+Batch noise_for(const Model& model, const Shape& inputs) {
+  const Shape output = model(Input(inputs.without(0))).shape().with(0, inputs[0]);
+  const Tensors values = materialize(
+      Tensors{random_uniform(inputs),
+              output.rank() == 2 ? random_integers({inputs[0]}, 0, 10) : random_uniform(output)});
+  return {values[0], values[1]};
+}
+
+void time_preflight(benchmark::State& state, const Workload& workload) {
+  const Model model = compiled_model(workload);
+  const Batch rows = noise_for(model, workload.batch.with(0, 50'000));
+  const FitOptions options{.batch_size = workload.batch[0],
+                           .validation_data = noise_for(model, workload.batch.with(0, 10'000))};
+  for ([[maybe_unused]] auto iteration : state) {
+    const std::vector<Diagnostic> findings = model.check(rows.x, rows.y, options);
+    if (!findings.empty()) throw Error(findings);
+  }
+}
+
+/// One iteration is the checks of `steps` steps, over which every watcher has its turn.
+void time_checks(benchmark::State& state, const Workload& workload) {
+  constexpr int steps = 200;
+  const Model model = compiled_model(workload);
+  const Compiled& compiled = *ModelAccess::compiled(model);
+  const Batch batch = noise_for(model, workload.batch);
+  const Context training = Context().with_training(true);
+  const Tensor outputs = model(batch.x, training);
+  const Objective objective(model, compiled, outputs, batch.y);
+  const Tensor loss = objective.measure(batch, outputs, training)["loss"];
+  const Gradients gradients = grad(loss, model.trainable_variables());
+  const std::vector<Tensor> as_large_as_gradients = model.get_weights();
+  const std::array losses{1.0};
+  DataScan scan(model, &compiled, false, "the data");
+  Findings findings;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (int step = 0; step < steps; ++step) {
+      scan.pass(batch, step);
+      check_loss({batch.y, outputs}, objective.loss_of(0), findings);
+      benchmark::DoNotOptimize(all_finite(as_large_as_gradients).item());
+    }
+    benchmark::DoNotOptimize(check_step(gradients, steps));
+    watch_predictions({model, objective, batch, losses, steps, false}, findings);
+    // With the forward pass, which in a real step is there already.
+    Tensors peaks;
+    for (const DeadLayers::Sample& sample : DeadLayers::sample(loss)) peaks.push_back(sample.peak);
+    materialize(peaks);
+  }
+  state.counters["each_step"] = {
+      steps, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+}
+
+}  // namespace
+
+void register_checks() {
+  for (const Workload& workload : workloads()) {
+    if (workload.batch.rank() < 4) continue;
+    const auto add = [&](const std::string& kind, void (*run)(benchmark::State&, const Workload&)) {
+      benchmark::RegisterBenchmark((kind + workload.name).c_str(), run, workload)
+          ->UseRealTime()
+          ->Unit(benchmark::kMillisecond);
+    };
+    if (workload.batch[1] == 32) add("preflight/", time_preflight);
+    add("checks/", time_checks);
+  }
+}
+
+}  // namespace candor::bench

@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "checks/fit_rules.h"
+#include "specs.h"
+#include "tensor_data.h"
+
+// The classes of the training and validation data, side by side.
+
+namespace candor::detail {
+namespace {
+
+using ClassCounts = std::map<int, std::int64_t>;
+
+/// Empty unless each row is of one class.
+ClassCounts count_classes(const HeldRows& data, std::size_t output, const LossSpec& loss) {
+  if (output >= data.table.y.count()) return {};
+  const Tensor& targets = data.table.y[output];
+  const std::int64_t width = targets.shape().without(0).elements();
+  const bool one_hot = loss.targets == Targets::distributions;
+  if (one_hot ? targets.rank() != 2 || width < 2 : width != 1) return {};
+  return visit_values(targets, [&](const auto values) {
+    ClassCounts counts;
+    for (const std::int64_t row : data.rows) {
+      const auto own = values.subspan(row * width, width);
+      const double label = one_hot
+                               ? static_cast<double>(std::ranges::max_element(own) - own.begin())
+                               : static_cast<double>(own.front());
+      if (label != std::floor(label) || std::abs(label) > 1e9) return ClassCounts();
+      if (label != loss.ignore_class) ++counts[static_cast<int>(label)];
+    }
+    return counts;
+  });
+}
+
+double total_of(const ClassCounts& counts) {
+  double total = 0;
+  for (const auto& [label, count] : counts) total += static_cast<double>(count);
+  return total;
+}
+
+std::string describe_counts(const char* side, const ClassCounts& counts) {
+  constexpr std::size_t most = 12;
+  std::string text = fmt::format("rows of each class in {}:", side);
+  std::size_t shown = 0;
+  for (const auto& [label, count] : counts) {
+    if (shown++ == most) return text + ", ...";
+    text += fmt::format("{} {}: {}", shown > 1 ? "," : "", label, count);
+  }
+  return text;
+}
+
+/// What is wrong; empty if nothing is.
+std::string compare_mixes(const ClassCounts& training, const ClassCounts& validation) {
+  const double trained = total_of(training);
+  const double validated = total_of(validation);
+  std::vector<std::string> unseen;
+  double unseen_rows = 0;
+  double overlap = 0;
+  for (const auto& [label, count] : validation) {
+    const auto rows = static_cast<double>(count);
+    if (const auto found = training.find(label); found != training.end()) {
+      overlap += std::min(rows / validated, static_cast<double>(found->second) / trained);
+    } else {
+      unseen.push_back(std::to_string(label));
+      unseen_rows += rows;
+    }
+  }
+  // With many rare classes, as in a vocabulary, a few are always unseen.
+  const auto classes = static_cast<double>(training.size() + unseen.size());
+  if (unseen_rows >= validated * (classes > 50 ? 0.25 : 0.01)) {
+    return fmt::format("{} {} in the validation data, but never in the training data",
+                       unseen.size() > 1 ? "the classes " + list_of(unseen) : "class " + unseen[0],
+                       unseen.size() > 1 ? "are" : "is");
+  }
+  const double chance = 1.2 * std::sqrt(classes / validated + classes / trained);
+  return 1 - overlap > std::max(0.5, chance)
+             ? "the validation data has a very different mix of classes from the training data"
+             : "";
+}
+
+void both_sides_have_the_same_classes(const FitFacts& fit, Findings& findings) {
+  const std::optional<HeldRows>& held = fit.data.training.held;
+  const std::optional<Feed>& other = fit.data.validation;
+  const std::size_t losses = fit.compiled.options.loss.each.size();
+  if (!held || !other || !other->held) return;
+  for (std::size_t i = 0; i < held->table.y.count() && (losses == 1 || i < losses); ++i) {
+    const LossSpec& loss = LossAccess::spec(fit.compiled.loss_for(i));
+    if (!loss.is_cross_entropy()) continue;
+    const ClassCounts training = count_classes(*held, i, loss);
+    const ClassCounts validation = count_classes(*other->held, i, loss);
+    if (training.empty() || validation.empty()) continue;
+    Diagnostic finding{
+        .code = "class-mix",
+        .message = compare_mixes(training, validation),
+        .facts = {describe_counts("training", training), describe_counts("validation", validation)},
+        .fix =
+            "shuffle the rows before they are split, or split them with "
+            "train_test_split(rows, {.stratify = true})"};
+    if (finding.message.empty()) continue;
+    if (fit.options.validation_split > 0) {
+      finding.facts.emplace_back("validation_split takes the last rows, before any shuffling");
+    }
+    findings.push_back(as_warning(std::move(finding)));
+  }
+}
+
+}  // namespace
+
+std::span<const FitRule> class_mix_rules() {
+  static constexpr std::array rules{both_sides_have_the_same_classes};
+  return rules;
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "checks/fit_rules.h"
+#include "checks/replicas.h"
+#include "checks/step_rules.h"
+#include "cpu/free_memory.h"
+#include "diagnostics/memory.h"
+#include "optimizer_state.h"
+#include "plan/evaluate.h"
+
+// The variables of a step, and the memory that it takes.
+
+namespace candor::detail {
+namespace {
+
+void weights_are_in_scope(const FitFacts& fit, Findings& findings) {
+  check_scopes(fit.model, findings);
+}
+
+void gradients_are_sound(const FitFacts& fit, Findings& findings) {
+  if (fit.gradients == nullptr) return;
+  // The usual step has one optimizer, so there is no other to wait for.
+  std::ranges::move(check_step(*fit.gradients, longest_turn), std::back_inserter(findings));
+}
+
+/// It counts only what the step is sure to need. The first step itself finds any more.
+void step_fits_in_memory(const FitFacts& fit, Findings& findings) {
+  if (fit.gradients == nullptr) return;
+  const OptimizerState& optimizer = OptimizerAccess::state(fit.compiled.options.optimizer);
+  const auto slots = static_cast<double>(optimizer.slot_names().size());
+  std::vector<NodePtr> roots;
+  double gradients = 0;
+  double new_slots = 0;
+  for (const auto& [weight, gradient] : *fit.gradients) {
+    if (!gradient.defined()) continue;
+    const auto bytes = static_cast<double>(roots.emplace_back(node_of(gradient))->bytes());
+    gradients += bytes;
+    if (optimizer.existing_slots_of(weight).empty()) new_slots += slots * bytes;
+  }
+  std::unique_lock lock(graph_mutex());
+  const Walk walk(roots, [](const Node& node) { return node.inputs.size(); });
+  lock.unlock();
+  double at_most = new_slots;
+  for (int i = 0; i < walk.size(); ++i) at_most += static_cast<double>(walk[i]->bytes());
+  if (at_most < notable_bytes) return;
+
+  const Strategy strategy = fit.model.strategy();
+  const auto replicas = static_cast<double>(strategy.devices().size());
+  // After a first update, the arenas have room for the gradients already.
+  const double new_gradients = optimizer.applications == 0 ? replicas * gradients : 0;
+  const double free = cpu::free_memory();
+  if (at_most + new_gradients <= free || (replicas > 1 && optimizer.applications > 0)) return;
+  const double results = arena_growth(roots) * replicas / strategy.num_replicas();
+  const double working = std::max(results, new_gradients);
+  if (working + new_slots <= free) return;
+  Diagnostic& finding =
+      findings.emplace_back(lack_of_memory("a training step", working + new_slots, free));
+  finding.facts.push_back(
+      fmt::format("beside the weights, that is at least {} for results and gradients with {} in a "
+                  "batch, and {} for {}'s state",
+                  describe_bytes(working), count_of(fit.first.x[0].shape()[0], "row"),
+                  describe_bytes(new_slots), optimizer.recipe.name));
+  blame_largest(walk, 2 + slots, finding);
+}
+
+}  // namespace
+
+std::span<const FitRule> step_graph_rules() {
+  static constexpr std::array rules{weights_are_in_scope, gradients_are_sound, step_fits_in_memory};
+  return rules;
+}
+
+}  // namespace candor::detail

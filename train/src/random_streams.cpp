@@ -1,0 +1,33 @@
+#include "random_streams.h"
+
+#include "layer_state.h"
+
+namespace candor::detail {
+
+std::vector<SeedSequence*> random_streams(const Model& model, const FitData& data) {
+  std::vector<SeedSequence*> streams;
+  const auto add = [&](const Feed& feed) {
+    for (const auto& stream : DatasetAccess::source(feed.batches).streams) {
+      streams.push_back(stream.get());
+    }
+  };
+  add(data.training);
+  if (data.validation) add(*data.validation);
+  LayerAccess::state(model).for_each_layer([&](const LayerState& layer) {
+    if (layer.seeds != nullptr) streams.push_back(layer.seeds.get());
+  });
+  return streams;
+}
+
+BorrowedRandomness::BorrowedRandomness(const Model& model, const FitData& data) {
+  for (SeedSequence* stream : random_streams(model, data)) {
+    positions_.emplace_back(stream, stream->position());
+  }
+  if (model.built()) own_draws_.emplace(0);
+}
+
+BorrowedRandomness::~BorrowedRandomness() {
+  for (const auto& [stream, position] : positions_) stream->seek(position);
+}
+
+}  // namespace candor::detail
