@@ -30,6 +30,7 @@ class Workers : public testing::Test {
 
   MultiWorkerMirroredStrategy strategy{{.timeout_seconds = 60}};
   Batch data = scenario_data();
+  WarningActionScope short_runs{"batch-norm-lag"};
 };
 
 TEST_F(Workers, FitMatchesOneDevice) {
@@ -54,7 +55,8 @@ TEST_F(Workers, SeveralBucketsTravelBesideSynchronizedBatchNorm) {
     const Model model = on.scope([] {
       Sequential wide{Input({6, 6, 3}), Flatten()};
       for (int i = 0; i < 3; ++i) {
-        wide.add(Sequential{Dense(300, {.activation = "tanh"}), BatchNorm({.synchronized = true})});
+        wide.add(Sequential{Dense(300, {.activation = "tanh"}),
+                            BatchNorm({.momentum = 0.5, .synchronized = true})});
       }
       wide.add(Dense(3, {.activation = "softmax"}));
       return wide;
@@ -126,7 +128,7 @@ TEST_F(Workers, OneInterruptsAllAndAllResumeFromTheChiefsBackup) {
   const auto train = [&](bool interrupted) {
     set_seed(6);
     const Model model = compiled([] {
-      return Sequential{Input({6, 6, 3}), BatchNorm(), Flatten(), Dropout(0.5),
+      return Sequential{Input({6, 6, 3}), BatchNorm({.momentum = 0.5}), Flatten(), Dropout(0.5),
                         Dense(3, {.activation = "softmax"})};
     });
     StopsTheLast stopper;

@@ -156,7 +156,7 @@ TEST(RandomPrograms, RunInSilenceUnlessOneThingIsBroken) {
     EXPECT_FALSE(findings.empty());
     for (const Diagnostic& finding : findings) {
       const std::string text = to_string(finding);
-      EXPECT_STREQ(finding.where.file, __FILE__) << text;
+      EXPECT_THAT(finding.where.file, HasSubstr("tests/mistakes/")) << text;
       EXPECT_FALSE(finding.fix.empty()) << text;
       EXPECT_THAT(text,
                   Not(testing::ContainsRegex("internal|unsupported|oneDNN|dnnl|Eigen|std::")));

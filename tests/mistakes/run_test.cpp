@@ -135,13 +135,13 @@ TEST(Watcher, WarnsOfPredictionsThatIgnoreTheInput) {
     model.compile({.loss = "mse"});
     model.fit(data.x, data.y, {.epochs = 5, .verbose = 0});
   });
-  expect_warned(
-      {"constant-predictions", "model.fit", {"class 1 for"}}, [&](const Attempt& attempt) {
-        const Model model = classifier_for(attempt, 2, "softmax");
-        model.compile({.optimizer = Adam({.learning_rate = 0.03}), .loss = sparse_crossentropy});
-        const ClassWeights weights{{0, attempt.fixed ? 1 : 0}};
-        model.fit(data.x, data.y, {.epochs = 50, .verbose = 0, .class_weight = weights});
-      });
+  expect_warned({"constant-predictions", "model.fit", {"predicts class "}},
+                [&](const Attempt& attempt) {
+                  const Model model = classifier_for(attempt, 2, "softmax");
+                  model.compile({.optimizer = Adam({.learning_rate = attempt.fixed ? 0.03 : 1e-8}),
+                                 .loss = sparse_crossentropy});
+                  model.fit(data.x + (attempt.fixed ? 0 : 7), data.y, {.epochs = 50, .verbose = 0});
+                });
 }
 
 /// While one exists, the process can grow by only so much.

@@ -26,7 +26,7 @@ TEST_F(Preflight, ReturnsEveryFindingAndGivesNone) {
   model.compile({.loss = "mse", .metrics = {"accuracy"}});
   const FitOptions options{.callbacks = {EarlyStopping(), ReduceLROnPlateau({.mode = Mode::max})},
                            .steps_per_epoch = 9};
-  const Tensor gappy = where(x > 0.99, NAN, x);
+  const Tensor gappy = where(x > 0.9, NAN, x);
   const std::vector<Diagnostic> findings = model.check(gappy, y, options);
   EXPECT_THAT(kinds_of(findings), ElementsAre("error non-finite-data", "error metric-targets",
                                               "error data-exhausted", "error monitor-missing",
@@ -109,7 +109,7 @@ TEST_F(Preflight, SilencingCannotPassWhatCannotRun) {
   model.compile({.loss = "mse"});
   const WarningActionScope shapes("target-shape");
   const WarningActionScope weights("assign-shape");
-  EXPECT_THROW(model.fit(x, x), Error);
+  EXPECT_THROW(model.fit(x, abs(x)), Error);
   const std::vector<float> before = flat_weights(model);
   EXPECT_THROW(model.set_weights({ones({4, 1}), ones({2})}), Error);
   EXPECT_EQ(flat_weights(model), before);

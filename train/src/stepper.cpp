@@ -5,6 +5,7 @@
 
 #include "class_weight.h"
 #include "diagnostics/report.h"
+#include "random/stream.h"
 #include "step.h"
 #include "strategy_access.h"
 
@@ -48,6 +49,8 @@ void Stepper::rehearse_users_step(const DistributedBatch& first) {
   const std::function<void(std::size_t)> on_replica =
       [&, warnings = Gathering::current()](std::size_t replica) {
         const Gathering gathering(warnings);
+        std::optional<RandomScope> own_draws;  // The caller's does not reach a replica's thread.
+        if (model_.built()) own_draws.emplace(0);
         unused.add(step(first.parts()[replica]));
         Step::current().abandon();
       };

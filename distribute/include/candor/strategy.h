@@ -104,10 +104,15 @@ class Strategy {
   friend struct detail::StrategyAccess;
 
   template <class Step, class... Arguments>
-  auto run_at(Location where, Step& step, const Arguments&... arguments) const {
-    static_assert(std::is_invocable_v<Step&, detail::PartOf<Arguments>..., const Context&>,
+  void run_at(Location /*where*/, Step& /*step*/, const Arguments&... /*arguments*/) const {
+    static_assert(sizeof(Step) == 0,
                   "a step takes one replica's part of each argument, and then a Context, as in "
                   "[&](const Batch& shard, const Context& ctx) { ... }");
+  }
+
+  template <class Step, class... Arguments>
+    requires std::is_invocable_v<Step&, detail::PartOf<Arguments>..., const Context&>
+  auto run_at(Location where, Step& step, const Arguments&... arguments) const {
     using Result =
         std::decay_t<std::invoke_result_t<Step&, detail::PartOf<Arguments>..., const Context&>>;
     detail::RunArguments noted;
