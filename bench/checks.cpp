@@ -2,8 +2,7 @@
 //
 //   preflight  Model::check, on data of CIFAR-10's size in float32, with validation data.
 //   checks     What fit adds to each step on a stream: the scan of the batch, the rules on the
-//   loss,
-//              the test of every gradient, and its share of the watchers' occasional passes.
+//              loss, the test of every gradient, and its share of the watchers' occasional passes.
 
 #include <stdexcept>
 #include <string>

@@ -17,6 +17,7 @@ int main(int argc, char** argv) try {
   // First, as workers add up the BatchNorm statistics of any model in the scope after each step.
   bench::register_all_reduce(replicas);
   bench::register_train_steps(replicas);
+  if (replicas.num_workers() == 1) bench::register_checks();
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return 0;

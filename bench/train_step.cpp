@@ -3,9 +3,8 @@
 //
 //   train_step           On one device, with every thread.
 //   train_step_mirrored  On the replicas, from cutting the same global batch to reducing the loss.
-//   train_step_apart     On as many threads, each with a replica's rows and a model of its own.
-//   This
-//                        is the mirrored step with nothing to exchange.
+//   train_step_apart     On as many threads, each with a replica's rows and a model of its own:
+//                        the mirrored step with nothing to exchange.
 
 #include <array>
 #include <chrono>

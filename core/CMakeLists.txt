@@ -1,4 +1,5 @@
 candor_component(core SOURCES
+  atomic_file.cpp
   autograd.cpp
   config.cpp
   config_values.cpp
@@ -15,7 +16,13 @@ candor_component(core SOURCES
   cpu/backend.cpp
   cpu/batch_norm.cpp
   cpu/collective.cpp
-  cpu/convolution.cpp
+  cpu/conv/choose.cpp
+  cpu/conv/direct.cpp
+  cpu/conv/direct_gradient.cpp
+  cpu/conv/regions.cpp
+  cpu/conv/upsampled.cpp
+  cpu/conv/winograd.cpp
+  cpu/conv/winograd_gradient.cpp
   cpu/copy.cpp
   cpu/cores.cpp
   cpu/dispatch.cpp
@@ -24,10 +31,9 @@ candor_component(core SOURCES
   cpu/gather.cpp
   cpu/generate.cpp
   cpu/integer_math.cpp
-  cpu/kernel_gradient.cpp
-  cpu/matmul.cpp
   cpu/onednn.cpp
   cpu/pooling.cpp
+  cpu/products.cpp
   cpu/reduce.cpp
   cpu/softmax.cpp
   cpu/unit_range.cpp
@@ -76,13 +82,16 @@ candor_component(core SOURCES
   plan/evaluate.cpp
   plan/fuse_elementwise.cpp
   plan/fuse_neighbours.cpp
+  plan/fuse_upsampling.cpp
   plan/plan.cpp
   plan/plan_cache.cpp
+  plan/profile.cpp
   plan/program.cpp
   plan/schedule_collectives.cpp
   random/stream.cpp
   replica/mirror.cpp)
-target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX)
+target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # The manual is the one list of the diagnostics' codes, and a test keeps it in step with the sources.
 set(manual ${PROJECT_SOURCE_DIR}/docs/diagnostics.md)
@@ -100,9 +109,11 @@ function(candor_simd_target name)
   add_library(${target} OBJECT
     src/cpu/simd/array_math.cpp
     src/cpu/simd/channel_loops.cpp
-    src/cpu/simd/kernel_gradient_loops.cpp
+    src/cpu/simd/multiply_loops.cpp
+    src/cpu/simd/packing_loops.cpp
     src/cpu/simd/pool_loops.cpp
-    src/cpu/simd/table.cpp)
+    src/cpu/simd/table.cpp
+    src/cpu/simd/winograd_loops.cpp)
   candor_configure(${target})
   target_include_directories(${target} PRIVATE src)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)

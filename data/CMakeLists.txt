@@ -1,5 +1,4 @@
 candor_component(data USES core SOURCES
-  atomic_file.cpp
   augment.cpp
   cifar10.cpp
   dataset.cpp

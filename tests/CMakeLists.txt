@@ -22,6 +22,7 @@ candor_test_program(candor_tests
   support/oracle.cpp
   core/array_test.cpp
   core/autograd_test.cpp
+  core/convolution_test.cpp
   core/diagnostics_test.cpp
   core/elementwise_test.cpp
   core/fusion_test.cpp

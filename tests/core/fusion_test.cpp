@@ -60,7 +60,7 @@ TEST(Fusion, BatchNormAddAndReluInBothDirections) {
     });
     const auto count = [](Op op, bool addend) {
       return count_in_last_plan([=](const Instruction& i) {
-        return i.op == op && i.fused.relu && i.fused.addend == addend;
+        return i.op == op && (i.fused.relu || i.fused.mask) && i.fused.addend == addend;
       });
     };
     EXPECT_EQ(count(Op::batch_norm, false), 2);
@@ -87,6 +87,80 @@ TEST(Fusion, BiasAndReluJoinTheirProduct) {
     EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.fused.bias && i.fused.relu; }),
               2);
   }
+}
+
+TEST(Fusion, AResidualBlockWithGivenStatisticsIsTwoKernels) {
+  Dice dice(7);
+  for (int trial = 0; trial < 12; ++trial) {
+    const std::int64_t groups = trial % 4 == 3 ? 2 : 1;
+    const std::int64_t channels = groups * dice.between(1, 40);
+    const std::int64_t size = trial % 4 == 2 ? 1 : 3;
+    const Tensor x = dice.tensor({3, dice.between(1, 14), dice.between(1, 14), channels});
+    const Tensors in = detail::materialize(
+        Tensors{dice.tensor({size, size, channels / groups, channels}) / channels,
+                dice.tensor({channels}), dice.tensor({channels}), dice.tensor({channels}) + 2});
+    expect_same_fused_or_not([&] {
+      const auto layer = [&](const Tensor& images, bool biased) {
+        const Tensor y = conv2d(images, in[0], {.padding = Padding::same, .groups = groups});
+        return batch_norm(biased ? y + in[1] : y, in[2], in[3], in[1], in[2]);
+      };
+      return relu(layer(relu(layer(x, true)), false) + x);
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.op != Op::concat; }), 2);
+  }
+}
+
+TEST(Fusion, AnInputsGradientTakesInTheShortcutAndTheMask) {
+  Dice dice(8);
+  for (int trial = 0; trial < 12; ++trial) {
+    const std::int64_t channels = dice.between(1, 40);
+    const std::int64_t size = trial % 3 == 2 ? 1 : 3;
+    const Shape shape{3, dice.between(1, 14), dice.between(1, 14), channels};
+    const Tensors in{dice.tensor(shape), dice.tensor({size, size, channels, channels})};
+    const Tensor weights = dice.tensor(shape);
+    expect_same_fused_or_not([&] {
+      const Tensor x = relu(in[0]);
+      return with_gradients(sum((conv2d(x, in[1], {.padding = Padding::same}) + x) * weights), in);
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) {
+                return i.op == Op::conv_input_grad && i.fused.addend && i.fused.mask;
+              }),
+              1);
+  }
+}
+
+TEST(Fusion, ADoubledImageBeforeAConvolutionNeverExists) {
+  Dice dice(9);
+  for (int trial = 0; trial < 16; ++trial) {
+    const Shape shape{dice.between(1, 4), dice.between(1, 13), dice.between(1, 13),
+                      dice.between(1, 35)};
+    const std::int64_t filters = dice.between(1, trial % 2 == 0 ? 3 : 35);
+    const Tensors in{dice.tensor(shape), dice.tensor({3, 3, shape[3], filters}),
+                     dice.tensor({filters})};
+    const Tensor weights = dice.tensor({shape[0], 2 * shape[1], 2 * shape[2], filters});
+    expect_same_fused_or_not([&] {
+      const Tensor y =
+          conv2d(upsample2d(relu(in[0]), 2), in[1] / 4, {.padding = Padding::same}) + in[2];
+      Tensors results = grad(sum(y * weights) / 8, in);
+      results.push_back(trial % 3 == 0 ? y : relu(y));
+      return results;
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.fused.upsampled; }), 3);
+    EXPECT_EQ(count_in_last_plan(Op::unpool) + count_in_last_plan(Op::pool), 0);
+  }
+}
+
+TEST(Fusion, KeepsADoubledImageThatSomethingElseWants) {
+  Dice dice(10);
+  const Tensors in{dice.tensor({2, 3, 4, 5}), dice.tensor({3, 3, 5, 5})};
+  expect_same_fused_or_not([&] {
+    const Tensor doubled = upsample2d(in[0], 2);
+    const Tensor y = conv2d(doubled, in[1], {.padding = Padding::same}) + doubled;
+    const Tensor others =
+        mean(conv2d(doubled, in[1])) +
+        mean(conv2d(upsample2d(in[0], {2, 3}), in[1], {.padding = Padding::same}));
+    return with_gradients(mean(square(y)) + others, {in[0], in[1], doubled});
+  });
 }
 
 TEST(Fusion, LeavesAloneAResultThatIsAlsoWantedOnItsOwn) {

@@ -104,11 +104,11 @@ struct Geometry {
 TEST(Convolution, AllThreePassesMatchANaiveLoop) {
   Dice dice(4);
   for (int trial = 0; trial < 140; ++trial) {
-    const bool fills_tiles = trial >= 120;  // Of the kernel's gradient on AVX2.
-    const Geometry g(dice, trial % 3 == 0 && !fills_tiles, fills_tiles ? 15 : 0);
-    const std::int64_t in = fills_tiles ? 6 : dice.between(1, trial % 4 == 0 ? 70 : 9);
+    const bool is_large = trial >= 120;
+    const Geometry g(dice, trial % 3 == 0 && !is_large, is_large ? 15 : 0);
+    const std::int64_t in = is_large ? 6 : dice.between(1, trial % 4 == 0 ? 70 : 9);
     const std::int64_t out =
-        fills_tiles ? 16 * dice.between(1, 2) : dice.between(1, trial % 4 <= 1 ? 40 : 9);
+        is_large ? 16 * dice.between(1, 2) : dice.between(1, trial % 4 <= 1 ? 40 : 9);
     const Tensor x = dice.tensor(g.input(in));
     const Tensor w = dice.tensor({g.rows.size, g.columns.size, in, out});
     const Tensor dy = dice.tensor(g.output(out));

@@ -49,7 +49,7 @@ TEST(Plans, ReuseMemoryAlongAChain) {
   for (int i = 0; i < 50; ++i) x = tanh(matmul(x, w));
   sum(x).item();
   constexpr std::size_t one_matrix = sizeof(float) * 64 * 64;
-  EXPECT_LT(plans().latest().arena_bytes(), 4 * one_matrix);
+  EXPECT_LT(plans().latest().arena_bytes(), (3 + num_threads()) * one_matrix);  // Each packs `w`.
 }
 
 TEST(Step, ComputesWhatIsHeldAndNothingElse) {

@@ -107,9 +107,10 @@ class RandomProgram {
     return {input, Dense(has(Fault::one_unit) ? 1 : classes_, {.activation = activation})(x)};
   }
 
+  /// Changes the first value of some row, which no stride can step over.
   Tensor spoil(const Tensor& x, double value) {
     std::vector<double> values = x.to_vector<double>();
-    values[dice_.between(0, static_cast<int>(values.size()) - 1)] = value;
+    values[dice_.between(0, rows_ - 1) * x.shape().without(0).elements()] = value;
     return {values, x.shape()};
   }
 

@@ -110,14 +110,14 @@ Kernel make_batch_norm_sums(const Instruction& instruction) {
     const std::int64_t count = channels.count();
     const Moments moments{io.in(2), count, epsilon};
     const float* mean = arrays.copy(io, 0, moments.values);
-    const float* y = fused.relu ? io.in(3) : nullptr;
+    const float* y = fused.mask ? io.in(3) : nullptr;
     const float* addend = fused.addend ? io.in(4) : nullptr;
     const double* totals = channels.sum(
         2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
           loops().gradient_sums(
               rows,
               {io.in(0) + offset, advance(addend, offset), advance(y, offset), io.in(1) + offset,
-               mean, fused.relu ? io.out(1) + offset : nullptr, sums, sums + rows.width});
+               mean, fused.mask ? io.out(1) + offset : nullptr, sums, sums + rows.width});
         });
     for (std::int64_t c = 0; c < count; ++c) {
       io.out()[c] = static_cast<float>(totals[c]);
@@ -125,7 +125,7 @@ Kernel make_batch_norm_sums(const Instruction& instruction) {
     }
   };
   Kernel kernel{run, arrays.bytes() + channels.sum_scratch_bytes(2)};
-  if (instruction.fused.relu) kernel.overwritable = {0, 3};
+  if (instruction.fused.mask) kernel.overwritable = {0, 3};
   return kernel;
 }
 

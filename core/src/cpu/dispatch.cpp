@@ -52,4 +52,12 @@ const Loops& loops() {
   return chosen;
 }
 
+const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
+#ifdef __x86_64__
+  const ProductLoops& narrower = avx2::table.products;
+  if (&loops() == &avx512::table && columns <= narrower.lanes) return narrower;
+#endif
+  return loops().products;
+}
+
 }  // namespace candor::detail::cpu

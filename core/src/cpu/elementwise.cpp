@@ -61,6 +61,7 @@ class Elementwise {
       arguments_.push_back({StridedRuns::broadcasting(input.shape, shape), input.dtype});
       slots_.push_back(
           {.uniform = uniform, .in_place = input.dtype == dtype_of<T> && (uniform || whole)});
+      if (slots_.back().in_place && !uniform) streamed_.push_back(i);
     }
     for (const Formula::Term& term : formula_.terms) {
       const auto operands = operands_of(term);
@@ -145,6 +146,16 @@ class Elementwise {
     return to;
   }
 
+  /// Only a few terms touch memory, so each asks for its share of what the next block will.
+  void fetch_ahead(const Operands& io, std::int64_t begin, std::int64_t term) const {
+    constexpr std::int64_t line = 64 / sizeof(T);
+    if (formula_.terms.size() < 4 || begin + 3 * block > elements_) return;
+    for (std::int64_t at = term * line; at < block; at += std::ssize(formula_.terms) * line) {
+      for (const int argument : streamed_)
+        __builtin_prefetch(io.in<T>(argument) + begin + 2 * block + at, 0, 2);
+    }
+  }
+
   void run_block(const Operands& io, T* registers, const T** places, std::int64_t begin,
                  std::int64_t count) const {
     int slot = 0;
@@ -161,6 +172,7 @@ class Elementwise {
       };
       const std::array lanes{lane(0), lane(1), lane(2)};
       const bool uniform = slots_[slot].uniform;
+      fetch_ahead(io, begin, slot - formula_.arguments);
       const bool is_direct = slot == last && !uniform && result_dtype_ == dtype_of<T>;
       T* to = is_direct ? io.out<T>(direct) + begin : registers + slots_[slot].reg * block;
       map_(term.function, lanes.data(), to, uniform ? 1 : count);
@@ -188,6 +200,7 @@ class Elementwise {
   Partition blocks_;
   std::vector<Argument> arguments_;
   std::vector<Slot> slots_;
+  std::vector<int> streamed_;  ///< The whole arrays among the arguments.
   int registers_ = 0;
   void (*map_)(Function, const Lane<T>*, T*, std::int64_t) = map_for_type();
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "plan/backend.h"
 
@@ -28,8 +27,6 @@ Kernel make_moments(const Instruction& instruction);
 Kernel make_batch_norm(const Instruction& instruction);
 Kernel make_batch_norm_sums(const Instruction& instruction);
 Kernel make_batch_norm_grad(const Instruction& instruction);
-/// Nothing unless it is faster than oneDNN's for these shapes.
-std::optional<Kernel> make_direct_kernel_gradient(const Instruction& instruction);
 Kernel make_send(const Instruction& instruction);
 Kernel make_await(const Instruction& instruction);
 Kernel make_receive(const Instruction& instruction);

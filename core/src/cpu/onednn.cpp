@@ -42,22 +42,19 @@ dnnl::primitive_attr with_our_scratch() {
 }
 
 memory::dims kernel_sizes(const Shape& x, const Shape& y, const Window& w) {
-  memory::dims sizes{y[3] / w.groups, x[3] / w.groups, w.size.height, w.size.width};
-  if (w.groups > 1) sizes.insert(sizes.begin(), w.groups);
-  return sizes;
+  return {w.groups, y[3] / w.groups, x[3] / w.groups, w.size.height, w.size.width};
 }
 
-/// A convolution in oneDNN's terms, whose sizes are always listed channels-first.
+/// A grouped convolution in oneDNN's terms, whose sizes are always listed channels-first.
 struct Problem {
-  memory::desc images, result, kernel, any_kernel, bias;
+  memory::desc images, result, kernel, any_kernel;
   memory::dims strides, dilation, pad_before, pad_after;
 
-  Problem(const Shape& x, const Shape& y, const Window& w, bool biased)
+  Problem(const Shape& x, const Shape& y, const Window& w)
       : images(describe({x[0], x[3], x[1], x[2]}, Tag::nhwc)),
         result(describe({y[0], y[3], y[1], y[2]}, Tag::nhwc)),
-        kernel(describe(kernel_sizes(x, y, w), w.groups == 1 ? Tag::hwio : Tag::hwigo)),
+        kernel(describe(kernel_sizes(x, y, w), Tag::hwigo)),
         any_kernel(describe(kernel_sizes(x, y, w), Tag::any)),
-        bias(biased ? describe({y[3]}, Tag::a) : memory::desc()),
         strides{w.strides.height, w.strides.width},
         dilation{w.dilation.height - 1, w.dilation.width - 1},
         pad_before{w.pad_before.height, w.pad_before.width} {
@@ -123,7 +120,16 @@ class Sequence {
     return to;
   }
 
-  Kernel kernel() const { return {*this, scratch_bytes_}; }
+  Kernel kernel(const dnnl::primitive_desc_base& main) const {
+    const std::string_view name = main.impl_info_str();
+    return {*this,
+            scratch_bytes_,
+            {},
+            fmt::format("oneDNN {}{}", name,
+                        name.starts_with("ref") || name.find("gemm:") != std::string_view::npos
+                            ? " (slow fall-back)"
+                            : "")};
+  }
 
   void operator()(const Operands& io) const {
     try {
@@ -164,20 +170,19 @@ class Sequence {
 constexpr auto direct = dnnl::algorithm::convolution_direct;
 
 auto choose_forward(const Problem& p) {
-  return p.choose<dnnl::convolution_forward>(std::tuple(dnnl::prop_kind::forward_training, direct,
-                                                        p.images, p.any_kernel, p.bias, p.result));
+  return p.choose<dnnl::convolution_forward>(
+      std::tuple(dnnl::prop_kind::forward_training, direct, p.images, p.any_kernel, p.result));
 }
 
 Kernel forward(const Problem& p) {
   const auto chosen = choose_forward(p);
   Sequence s;
-  std::unordered_map<int, memory> arguments{
-      {DNNL_ARG_SRC, s.input(0, p.images)},
-      {DNNL_ARG_WEIGHTS, s.in_layout(s.input(1, p.kernel), chosen.weights_desc())},
-      {DNNL_ARG_DST, s.output(p.result)}};
-  if (!p.bias.is_zero()) arguments.emplace(DNNL_ARG_BIAS, s.input(2, p.bias));
-  s.add(chosen, dnnl::convolution_forward(chosen), std::move(arguments));
-  return s.kernel();
+  const memory kernel = s.in_layout(s.input(1, p.kernel), chosen.weights_desc());
+  s.add(chosen, dnnl::convolution_forward(chosen),
+        {{DNNL_ARG_SRC, s.input(0, p.images)},
+         {DNNL_ARG_WEIGHTS, kernel},
+         {DNNL_ARG_DST, s.output(p.result)}});
+  return s.kernel(chosen);
 }
 
 Kernel input_gradient(const Problem& p) {
@@ -189,7 +194,7 @@ Kernel input_gradient(const Problem& p) {
         {{DNNL_ARG_DIFF_DST, s.input(0, p.result)},
          {DNNL_ARG_WEIGHTS, kernel},
          {DNNL_ARG_DIFF_SRC, s.output(p.images)}});
-  return s.kernel();
+  return s.kernel(chosen);
 }
 
 Kernel kernel_gradient(const Problem& p) {
@@ -204,7 +209,7 @@ Kernel kernel_gradient(const Problem& p) {
          {DNNL_ARG_DIFF_DST, s.input(1, p.result)},
          {DNNL_ARG_DIFF_WEIGHTS, written}});
   if (packed) s.reorder(written, result);
-  return s.kernel();
+  return s.kernel(chosen);
 }
 
 }  // namespace
@@ -217,18 +222,11 @@ void multiply(const Product& product, const float* a, const float* b, float* c) 
   if (status != dnnl::status::success) reject({static_cast<dnnl_status_t>(status), "sgemm failed"});
 }
 
-Kernel make_onednn_convolution(const Instruction& instruction) {
-  const Shape& first = instruction.inputs[0].shape;
-  const Shape& result = instruction.outputs[0].shape;
-  const auto& window = instruction.get<Window>();
+Kernel make_onednn_convolution(const Convolution& convolution) {
   try {
-    if (instruction.op == Op::conv) {
-      return forward({first, result, window, instruction.fused.bias});
-    }
-    if (instruction.op == Op::conv_input_grad) {
-      return input_gradient({result, first, window, false});
-    }
-    return kernel_gradient({first, instruction.inputs[1].shape, window, false});
+    const Problem problem(convolution.x, convolution.y, convolution.window);
+    if (convolution.pass == Op::conv) return forward(problem);
+    return convolution.is_transposed() ? input_gradient(problem) : kernel_gradient(problem);
   } catch (const dnnl::error& error) {
     reject(error);
   }

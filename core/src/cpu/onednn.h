@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "cpu/conv/convolution.h"
 #include "plan/backend.h"
 
 // All use of oneDNN, and so every difference between its versions 2 and 3, is in onednn.cpp.
@@ -21,9 +22,8 @@ struct Product {
 /// c = a x b, all row-major, for any size.
 void multiply(const Product& product, const float* a, const float* b, float* c);
 
-/// Op::conv, conv_input_grad or conv_kernel_grad, with activations left in NHWC. It adds a fused
-/// bias, but leaves a fused ReLU to the caller.
-Kernel make_onednn_convolution(const Instruction& instruction);
+/// For a convolution of several groups, with the activations left in NHWC.
+Kernel make_onednn_convolution(const Convolution& convolution);
 
 /// As in "oneDNN 3.13.4".
 std::string onednn_version();

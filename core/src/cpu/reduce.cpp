@@ -24,10 +24,16 @@ constexpr std::int64_t values_in_float = 1024;
 template <class In, class Out, class Fold>
 Kernel by_result(Folding f, Fold fold) {
   return {[=, results = Partition(f.outer * f.inner, f.folded)](const Operands& io) {
-    results.for_each([&](std::int64_t i) {
-      const In* first =
-          io.in<In>(0) + (f.folded == 0 ? 0 : i / f.inner * f.folded * f.inner + i % f.inner);
-      io.out<Out>()[i] = static_cast<Out>(fold(first, f.inner));
+    results.run([&](int, std::int64_t begin, std::int64_t end) {
+      std::int64_t slab = begin / f.inner;
+      std::int64_t column = begin % f.inner;
+      for (std::int64_t i = begin; i < end; ++i) {
+        const In* first = io.in<In>(0) + (f.folded == 0 ? 0 : slab * f.folded * f.inner + column);
+        io.out<Out>()[i] = static_cast<Out>(fold(first, f.inner));
+        if (++column < f.inner) continue;
+        column = 0;
+        ++slab;
+      }
     });
   }};
 }
@@ -114,7 +120,8 @@ Kernel make_reduce(const Instruction& instruction) {
   }
   if (integers) return strided_sum<std::int32_t, std::int64_t>(f, 1);
   const double divisor = kind == Kind::mean ? static_cast<double>(f.folded) : 1;
-  if (f.folded == 0) return strided_sum<float, double>(f, divisor);
+  const bool fills_no_vector = f.folded * f.inner < 8;
+  if (fills_no_vector) return strided_sum<float, double>(f, divisor);
   if (f.inner == 1) return row_sums(f, divisor);
   const bool is_short = f.folded <= (f.outer > 1 ? values_in_float : 64);
   return is_short ? short_column_sums(f, divisor) : long_column_sums(f, divisor);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "candor/diagnostics.h"
@@ -37,6 +38,7 @@ struct Kernel {
   std::size_t scratch_bytes = 0;
   /// The inputs whose memory the last output may take, if nothing reads them afterwards.
   std::vector<std::size_t> overwritable{};
+  std::string name{};  ///< For the profile, where an op has several kernels.
 };
 
 /// What a kernel throws when the data itself is wrong, as with an index out of range.

@@ -10,6 +10,7 @@
 #include "ops/collective.h"
 #include "plan/passes.h"
 #include "plan/plan_cache.h"
+#include "plan/profile.h"
 #include "replica/replica.h"
 
 namespace candor::detail {
@@ -93,7 +94,10 @@ std::vector<BufferPtr> run_walk(const Walk& walk, std::span<const char> overwrit
       claim_collectives(walk, claims);
       peers->agree(std::move(claims), plan.program().buckets);
     }
-    return plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()), peers);
+    std::vector<BufferPtr> values =
+        plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()), peers);
+    if (profiling()) add_to_profile(walk, plan);
+    return values;
   } catch (LocatedFault& fault) {
     const Node& node = *walk[fault.source];
     const SiteScope site(site_of(node));
@@ -117,8 +121,7 @@ const PlanCache& plans_of_this_thread() { return executor().plans; }
 double arena_growth(std::span<const NodePtr> roots) {
   const Walk walk = walk_forward(roots);
   Program program = lower(walk);
-  fuse_neighbours(program);
-  fuse_elementwise(program);
+  fuse(program);
   const std::optional<Buffer>& arena = executor().arena;
   return std::max(0.0, static_cast<double>(least_arena_bytes(program)) -
                            static_cast<double>(arena ? arena->size() : 0));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "plan/passes.h"
+#include "plan/rewriter.h"
 
 namespace candor::detail {
 namespace {
@@ -16,118 +17,113 @@ bool is_unbroadcast(const Instruction& instruction) {
   });
 }
 
-class Fuser {
- public:
-  explicit Fuser(Program& program)
-      : code_(program.instructions),
-        producer_(program.storages, none),
-        uses_(program.storages),
-        absorbed_(code_.size()) {
-    for (std::size_t i = 0; i < code_.size(); ++i) {
-      for (const Value& input : code_[i].inputs) ++uses_[input.storage];
-      for (const Value& output : code_[i].outputs) producer_[output.storage] = static_cast<int>(i);
-    }
-    for (const int output : program.outputs) ++uses_[output];
+bool is_product(const Instruction& instruction) {
+  return instruction.op == Op::matmul || instruction.op == Op::conv ||
+         instruction.op == Op::conv_input_grad;
+}
+
+/// The parts of a Fused, in the order in which they are applied.
+enum class Stage { result, bias, norm, addend, relu, mask };
+
+Stage last_stage(const Fused& fused) {
+  if (fused.mask) return Stage::mask;
+  if (fused.relu) return Stage::relu;
+  if (fused.addend) return Stage::addend;
+  if (fused.norm) return Stage::norm;
+  return fused.bias ? Stage::bias : Stage::result;
+}
+
+/// The instruction that made `value` for one reader only, if it can go on to `stage`.
+Instruction* host_for(Stage stage, const Value& value, Rewriter& rewriter) {
+  Instruction* made = rewriter.sole_producer(value);
+  if (made == nullptr || last_stage(made->fused) >= stage) return nullptr;
+  if (made->op == Op::batch_norm)
+    return stage == Stage::addend || stage == Stage::relu ? made : nullptr;
+  // Its result is rearranged after the last stage, so no whole tensor would line up with it.
+  const bool is_rearranged = made->op == Op::conv && made->fused.upsampled;
+  if (is_rearranged && (stage == Stage::addend || stage == Stage::mask)) return nullptr;
+  return is_product(*made) ? made : nullptr;
+}
+
+void fuse_add(Instruction& add, Rewriter& rewriter) {
+  // The second side first: as the later one, it has the less far to move.
+  for (const int side : {1, 0}) {
+    const Value other = add.inputs[1 - side];
+    const Shape& shape = add.inputs[side].shape;
+    const bool is_bias = shape.rank() > 1 && other.shape == Shape{shape[-1]};
+    if (other.dtype != DType::float32 || (!is_bias && other.shape != shape)) continue;
+    Instruction* host = host_for(is_bias ? Stage::bias : Stage::addend, add.inputs[side], rewriter);
+    if (host == nullptr) continue;
+    (is_bias ? host->fused.bias : host->fused.addend) = true;
+    host->inputs.push_back(other);
+    rewriter.take_over(*host, add);
+    return;
   }
+}
 
-  void run() {
-    for (Instruction& instruction : code_) {
-      if (is_map(instruction, Function::add)) fuse_add(instruction);
-      if (is_map(instruction, Function::relu)) fuse_relu(instruction);
-      if (instruction.op == Op::batch_norm_sums) fuse_relu_grad(instruction);
-    }
-    std::vector<Instruction> kept;
-    for (std::size_t i = 0; i < code_.size(); ++i) {
-      if (!absorbed_[i]) kept.push_back(std::move(code_[i]));
-    }
-    code_ = std::move(kept);
+/// Only where the statistics are given, as otherwise they are a second reader of the product.
+void fuse_norm(Instruction& norm, Rewriter& rewriter) {
+  Instruction* host = host_for(Stage::norm, norm.inputs[0], rewriter);
+  if (host == nullptr) return;
+  host->fused.norm = norm.get<NormSettings>().epsilon;
+  host->inputs.insert(host->inputs.end(), norm.inputs.begin() + 1, norm.inputs.end());
+  rewriter.take_over(*host, norm);
+}
+
+void fuse_relu(Instruction& relu, Rewriter& rewriter) {
+  Instruction* host = host_for(Stage::relu, relu.inputs[0], rewriter);
+  if (host == nullptr) return;
+  host->fused.relu = true;
+  rewriter.take_over(*host, relu);
+}
+
+void fuse_mask(Instruction& mask, Rewriter& rewriter) {
+  Instruction* host = host_for(Stage::mask, mask.inputs[0], rewriter);
+  if (host == nullptr || !is_unbroadcast(mask)) return;
+  host->fused.mask = true;
+  host->inputs.push_back(mask.inputs[1]);
+  rewriter.take_over(*host, mask);
+}
+
+/// The sums move up to where their gradient is masked, since a shortcut may use it before them.
+void fuse_sums(Instruction& sums, Rewriter& rewriter) {
+  Instruction* mask = rewriter.producer(sums.inputs[0]);
+  if (mask == nullptr || !is_map(*mask, Function::relu_grad) || !is_unbroadcast(*mask)) return;
+  const auto is_ready = [&](const Value& value) { return rewriter.is_ready_before(value, *mask); };
+  if (!is_ready(sums.inputs[1]) || !is_ready(sums.inputs[2])) return;
+
+  sums.fused.mask = true;
+  sums.inputs[0] = mask->inputs[0];
+  sums.inputs.push_back(mask->inputs[1]);
+  sums.outputs.push_back(mask->outputs.front());
+  const Instruction* add = rewriter.sole_producer(mask->inputs[0]);
+  if (add != nullptr && is_map(*add, Function::add) && is_unbroadcast(*add)) {
+    sums.fused.addend = true;
+    sums.inputs[0] = add->inputs[0];
+    sums.inputs.push_back(add->inputs[1]);
+    rewriter.drop(*add);
   }
-
- private:
-  static constexpr int none = -1;
-
-  /// The instruction that made `value` in this very shape.
-  Instruction* producer(const Value& value) {
-    if (producer_[value.storage] == none) return nullptr;
-    Instruction& made = code_[producer_[value.storage]];
-    return made.outputs.front().shape == value.shape ? &made : nullptr;
-  }
-
-  /// The producer, if nothing else wants its result and there is real work in it.
-  Instruction* sole_producer(const Value& value) {
-    Instruction* made = uses_[value.storage] == 1 ? producer(value) : nullptr;
-    return made != nullptr && !made->inputs.empty() && made->inputs.front().elements() > 0
-               ? made
-               : nullptr;
-  }
-
-  void absorb(const Instruction& instruction) { absorbed_[&instruction - code_.data()] = true; }
-
-  /// Moves `earlier` to `later`'s place, where it gives `later`'s result.
-  void take_over(Instruction& earlier, Instruction& later) {
-    absorb(earlier);
-    earlier.outputs = later.outputs;
-    later = earlier;
-  }
-
-  void fuse_add(Instruction& add) {
-    for (int side = 0; side < 2; ++side) {
-      const Value other = add.inputs[1 - side];
-      const Shape& shape = add.inputs[side].shape;
-      Instruction* made = sole_producer(add.inputs[side]);
-      if (made == nullptr || other.dtype != DType::float32) continue;
-      Fused& fused = made->fused;
-      if (fused.bias || fused.addend || fused.relu) continue;
-      fused.bias =
-          (made->op == Op::conv || made->op == Op::matmul) && other.shape == Shape{shape[-1]};
-      fused.addend = made->op == Op::batch_norm && other.shape == shape;
-      if (!fused.bias && !fused.addend) continue;
-      made->inputs.push_back(other);
-      take_over(*made, add);
-      return;
-    }
-  }
-
-  void fuse_relu(Instruction& relu) {
-    Instruction* made = sole_producer(relu.inputs.front());
-    if (made == nullptr) return;
-    if (made->op != Op::conv && made->op != Op::matmul && made->op != Op::batch_norm) return;
-    made->fused.relu = true;
-    take_over(*made, relu);
-  }
-
-  /// The sums move up to where their gradient is masked, since a shortcut may use it before them.
-  void fuse_relu_grad(Instruction& sums) {
-    Instruction* mask = producer(sums.inputs[0]);
-    if (mask == nullptr || !is_map(*mask, Function::relu_grad) || !is_unbroadcast(*mask)) return;
-    const int place = producer_[sums.inputs[0].storage];
-    const auto is_ready = [&](const Value& value) { return producer_[value.storage] < place; };
-    if (!is_ready(sums.inputs[1]) || !is_ready(sums.inputs[2])) return;
-
-    sums.fused.relu = true;
-    sums.inputs[0] = mask->inputs[0];
-    sums.inputs.push_back(mask->inputs[1]);
-    sums.outputs.push_back(mask->outputs.front());
-    const Instruction* add = sole_producer(mask->inputs[0]);
-    if (add != nullptr && is_map(*add, Function::add) && is_unbroadcast(*add)) {
-      sums.fused.addend = true;
-      sums.inputs[0] = add->inputs[0];
-      sums.inputs.push_back(add->inputs[1]);
-      absorb(*add);
-    }
-    absorb(sums);
-    producer_[sums.outputs.front().storage] = place;
-    *mask = sums;
-  }
-
-  std::vector<Instruction>& code_;
-  std::vector<int> producer_;
-  std::vector<int> uses_;
-  std::vector<bool> absorbed_;
-};
+  rewriter.move(sums, *mask);
+}
 
 }  // namespace
 
-void fuse_neighbours(Program& program) { Fuser(program).run(); }
+void fuse_neighbours(Program& program) {
+  Rewriter rewriter(program);
+  for (Instruction& instruction : program.instructions) {
+    if (is_map(instruction, Function::add)) {
+      fuse_add(instruction, rewriter);
+    } else if (is_map(instruction, Function::relu)) {
+      fuse_relu(instruction, rewriter);
+    } else if (is_map(instruction, Function::relu_grad)) {
+      fuse_mask(instruction, rewriter);
+    } else if (instruction.op == Op::batch_norm) {
+      fuse_norm(instruction, rewriter);
+    } else if (instruction.op == Op::batch_norm_sums) {
+      fuse_sums(instruction, rewriter);
+    }
+  }
+  std::move(rewriter).finish();
+}
 
 }  // namespace candor::detail

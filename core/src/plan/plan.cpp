@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/profile.h"
 #include "replica/peers.h"
 
 namespace candor::detail {
@@ -97,6 +98,8 @@ std::vector<BufferPtr> Plan::run(std::span<const BufferPtr* const> inputs,
 
 void Plan::launch(std::byte* arena, Peers* peers) {
   void* const* next = operands_.data();
+  moments_.clear();
+  if (profiling()) moments_.push_back(Moment::clock::now());
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     const Instruction& instruction = program_.instructions[i];
     const Operands operands{next, next + instruction.inputs.size(), arena + layout_.scratch[i],
@@ -109,6 +112,7 @@ void Plan::launch(std::byte* arena, Peers* peers) {
     } catch (Fault& fault) {
       throw LocatedFault{std::move(fault.diagnostic), instruction.source};
     }
+    if (!moments_.empty()) moments_.push_back(Moment::clock::now());
   }
 }
 

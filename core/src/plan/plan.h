@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -20,9 +21,14 @@ struct LocatedFault {
 /// graph of the same structure.
 class Plan {
  public:
+  using Moment = std::chrono::steady_clock::time_point;
+
   Plan(Program program, const Backend& backend, int threads);
 
   const Program& program() const { return program_; }
+  std::span<const Kernel> kernels() const { return kernels_; }
+  /// If profiling: when each kernel of the latest run began, and then when the last ended.
+  std::span<const Moment> moments() const { return moments_; }
   std::size_t arena_bytes() const { return layout_.bytes; }
 
   /// Returns a buffer for each of the program's outputs. `overwritable` has an entry for each state
@@ -55,6 +61,7 @@ class Plan {
   ArenaLayout layout_;
   std::vector<Output> outputs_;
   std::vector<int> operand_storages_;  ///< Each instruction's inputs and then its outputs.
+  std::vector<Moment> moments_;
 
   // Kept between runs only to save allocations.
   std::vector<void*> addresses_;

@@ -68,10 +68,7 @@ Plan& PlanCache::find(const Walk& walk, int threads, bool optimize, Slice slice)
 
   ++misses_;
   Program program = lower(walk);
-  if (optimize) {
-    fuse_neighbours(program);
-    fuse_elementwise(program);
-  }
+  if (optimize) fuse(program);
   schedule_collectives(program, slice);
   entries_.push_front(
       {std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});

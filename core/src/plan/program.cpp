@@ -4,6 +4,43 @@
 
 namespace candor::detail {
 
+namespace {
+
+constexpr std::array op_names{"leaf",
+                              "view",
+                              "map",
+                              "iota",
+                              "random",
+                              "strided_read",
+                              "strided_write",
+                              "concat",
+                              "gather",
+                              "scatter_add",
+                              "reduce",
+                              "matmul",
+                              "softmax",
+                              "log_softmax",
+                              "cross_entropy",
+                              "cross_entropy_grad",
+                              "conv",
+                              "conv_input_grad",
+                              "conv_kernel_grad",
+                              "pool",
+                              "unpool",
+                              "moments",
+                              "batch_norm",
+                              "batch_norm_sums",
+                              "batch_norm_grad",
+                              "all_finite",
+                              "unit_range",
+                              "send",
+                              "await",
+                              "receive",
+                              "update"};
+static_assert(op_names.size() == static_cast<std::size_t>(Op::update) + 1);
+
+}  // namespace
+
 Program lower(const Walk& walk) {
   Program program;
   std::vector<Value> values;
@@ -44,6 +81,35 @@ bool computes_in_integers(const Instruction& instruction) {
            std::ranges::count(instruction.inputs, dtype, &Value::dtype) > 0;
   };
   return !has(DType::float32) && (has(DType::int32) || has(DType::uint8));
+}
+
+std::string name_of(const Instruction& instruction) {
+  const Fused& fused = instruction.fused;
+  std::string name = op_names[static_cast<std::size_t>(instruction.op)];
+  for (const auto& [is_fused, part] : {std::pair(fused.upsampled, "+upsample"),
+                                       {fused.bias, "+bias"},
+                                       {fused.norm.has_value(), "+batch_norm"},
+                                       {fused.addend, "+add"},
+                                       {fused.relu, "+relu"},
+                                       {fused.mask, "+relu_grad"}}) {
+    if (is_fused) name += part;
+  }
+  return name;
+}
+
+double multiplications_of(const Instruction& instruction) {
+  const auto times = [](const Value& results, const Shape& terms) {
+    return static_cast<double>(results.elements()) * static_cast<double>(terms.elements());
+  };
+  const std::vector<Value>& in = instruction.inputs;
+  const Value& out = instruction.outputs.front();
+  switch (instruction.op) {
+    case Op::matmul: return times(out, {in[0].shape[instruction.get<Transposes>().a ? -2 : -1]});
+    case Op::conv: return times(out, in[1].shape.without(3));
+    case Op::conv_input_grad: return times(in[0], in[1].shape.without(3));
+    case Op::conv_kernel_grad: return times(in[1], out.shape.without(3));
+    default: return 0;
+  }
 }
 
 }  // namespace candor::detail

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "graph/op.h"
@@ -22,13 +24,19 @@ struct Value {
 
 /// Work that a pass has folded into an instruction. Its extra inputs follow the op's own.
 ///
-///   conv, matmul      relu(result + bias)                   extra: [bias]
+///   a product         mask(relu(batch_norm(result + bias) + addend))
+///                     extra: [bias], [moments, gamma, beta], [addend], [y]
 ///   batch_norm        relu(result + addend)                 extra: [addend]
-///   batch_norm_sums   of g = relu_grad(dy + addend, y)      extra: y, [addend]; also returns g
+///   batch_norm_sums   of g = mask(dy + addend)              extra: y, [addend]; also returns g
+///
+/// A product is a matmul, conv or conv_input_grad, and mask(g) is relu_grad(g, y).
 struct Fused {
+  bool upsampled = false;  ///< A convolution's images, or their gradient, are at half the size.
   bool bias = false;
+  std::optional<float> norm{};  ///< The batch norm's epsilon.
   bool addend = false;
   bool relu = false;
+  bool mask = false;
 };
 
 struct Instruction {
@@ -71,5 +79,10 @@ Program lower(const Walk& walk);
 
 /// Whether an Op::map or Op::update computes in int32 rather than float32.
 bool computes_in_integers(const Instruction& instruction);
+
+/// As in "conv+bias+relu".
+std::string name_of(const Instruction& instruction);
+/// What the definition of a matmul or a convolution asks for, padding included; else 0.
+double multiplications_of(const Instruction& instruction);
 
 }  // namespace candor::detail

@@ -38,16 +38,6 @@ void gradient_sums_with(Rows rows, const GradientSumsArgs& args) {
 
 }  // namespace
 
-void add_bias(Rows rows, const float* bias, bool relu, float* y) {
-  if (bias == nullptr) {
-    each({rows.count, rows.count}, [=](std::int64_t i, std::int64_t) { y[i] = rectify(y[i]); });
-  } else if (relu) {
-    each(rows, [=](std::int64_t i, std::int64_t c) { y[i] = rectify(y[i] + bias[c]); });
-  } else {
-    each(rows, [=](std::int64_t i, std::int64_t c) { y[i] += bias[c]; });
-  }
-}
-
 void column_sums(Rows rows, const float* x, float* sums) {
   each(rows, [=](std::int64_t i, std::int64_t c) { sums[c] += x[i]; });
 }

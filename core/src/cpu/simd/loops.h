@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cpu/simd/product_loops.h"
 #include "graph/function.h"
 
 // The single-threaded inner loops of our own kernels. The sources in this folder are built once for
@@ -71,17 +72,6 @@ struct PoolGeometry {
   bool average;
 };
 
-/// Some rows of pixels. Each has `taps` values of x, a multiple of 6, and `filters` of dy, a
-/// multiple of 16. The steps are x's; dy is dense.
-struct OuterProducts {
-  std::int64_t rows;
-  std::int64_t columns;
-  std::int64_t row_step;
-  std::int64_t column_step;
-  std::int64_t taps;
-  std::int64_t filters;
-};
-
 struct Loops {
   const char* instruction_set;
 
@@ -90,8 +80,6 @@ struct Loops {
   float (*sum)(const float* x, std::int64_t count);
   bool (*all_finite)(const float* x, std::int64_t count);
 
-  /// y = relu(y + bias), either of which may be left out.
-  void (*add_bias)(Rows, const float* bias, bool relu, float* y);
   /// These three add to their sums.
   void (*column_sums)(Rows, const float* x, float* sums);
   void (*shifted_moments)(Rows, const float* x, const float* shift, float* sum, float* squares);
@@ -103,12 +91,13 @@ struct Loops {
   void (*pool)(const PoolGeometry&, const float* large, const float* winners, float* small);
   void (*unpool)(const PoolGeometry&, const float* small, const float* winners, float* large);
 
-  /// Adds each pixel's x times its dy to the (taps, filters) gradient.
-  void (*add_outer_products)(const OuterProducts&, const float* x, const float* dy,
-                             float* gradient);
+  ProductLoops products;
 };
 
 /// The widest that this CPU can run, or that CANDOR_ISA allows.
 const Loops& loops();
+
+/// Those, or narrower ones whose vectors a row of `columns` fills better.
+const ProductLoops& product_loops(std::int64_t columns);
 
 }  // namespace candor::detail::cpu

@@ -1,4 +1,5 @@
 #include "cpu/simd/target.h"
+#include "cpu/simd/vector.h"
 
 namespace candor::detail::cpu::CANDOR_TARGET {
 
@@ -8,7 +9,6 @@ const Loops table{
     .map = map,
     .sum = sum,
     .all_finite = all_finite,
-    .add_bias = add_bias,
     .column_sums = column_sums,
     .shifted_moments = shifted_moments,
     .gradient_sums = gradient_sums,
@@ -16,7 +16,21 @@ const Loops table{
     .input_gradient = input_gradient,
     .pool = pool,
     .unpool = unpool,
-    .add_outer_products = add_outer_products,
+    .products =
+        {
+            .lanes = lanes,
+            .panel_width = lanes * widest_tile,
+            .multiply_patches = multiply_patches,
+            .multiply_matrices = multiply_matrices,
+            .finish_rows = finish_rows,
+            .copy_rows = copy_rows,
+            .transpose_rows = transpose_rows,
+            .transform_images = transform_images,
+            .transform_gradients = transform_gradients,
+            .restore_images = restore_images,
+            .transform_weights = transform_weights,
+            .restore_weights = restore_weights,
+        },
 };
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

@@ -10,7 +10,6 @@ void map(Function function, const Lane<float>* operands, float* out, std::int64_
 float sum(const float* x, std::int64_t count);
 bool all_finite(const float* x, std::int64_t count);
 
-void add_bias(Rows rows, const float* bias, bool relu, float* y);
 void column_sums(Rows rows, const float* x, float* sums);
 void shifted_moments(Rows rows, const float* x, const float* shift, float* sum, float* squares);
 void gradient_sums(Rows rows, const GradientSumsArgs& args);
@@ -20,8 +19,19 @@ void input_gradient(Rows rows, const InputGradientArgs& args);
 void pool(const PoolGeometry& geometry, const float* large, const float* winners, float* small);
 void unpool(const PoolGeometry& geometry, const float* small, const float* winners, float* large);
 
-void add_outer_products(const OuterProducts& block, const float* x, const float* dy,
-                        float* gradient);
+void multiply_patches(const PatchProduct& product);
+void multiply_matrices(const MatrixProduct& product);
+void finish_rows(const Epilogue& epilogue, std::int64_t rows, std::int64_t columns, float* y);
+void copy_rows(const RowCopy& copy);
+void transpose_rows(const RowCopy& copy);
+
+void transform_images(const Tiles& tiles, const float* images, const Planes& planes);
+void transform_gradients(const Tiles& tiles, const float* images, const Planes& planes);
+void restore_images(const Tiles& tiles, const Planes& planes, const Epilogue& epilogue,
+                    float* images);
+void transform_weights(const float* taps, std::int64_t count, const Planes& planes);
+void restore_weights(const Planes& planes, std::int64_t columns, std::int64_t tap_step,
+                     float* taps);
 
 /// Unlike max(x, 0), this lets NaN through, so that the step's check can see it.
 inline float rectify(float x) { return x < 0 ? 0 : x; }

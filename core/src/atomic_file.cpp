@@ -40,7 +40,7 @@ class Draft {
     }
     create_directories(target_.parent_path(), error);
     if (error) reject_unwritable(target_, error.value());
-    path_ = target_.parent_path() / ("." + target_.filename().string() + ".partial");
+    path_ = target_.parent_path() / fmt::format(".{}.partial", target_.filename().string());
     while (!open_alone()) close(file_);
     if (replaces) fchmod(file_, old.st_mode & 0777U);
   }

@@ -1,0 +1,31 @@
+#include "cpu/conv/regions.h"
+#include "cpu/conv/tiling.h"
+
+namespace candor::detail::cpu {
+namespace {
+
+/// Compares costs in vector multiplications. They depend on the shapes and the instruction set
+/// alone, so the choice is the same on every run.
+bool suits_winograd(const Convolution& c) {
+  if (c.window.size != 3 || c.window.strides != 1 || c.window.dilation != 1) return false;
+  const std::int64_t transform = tune("TC", 200);  // Of one vector of a tile, or of a filter.
+  constexpr std::int64_t start = 20'000;
+  const std::int64_t lanes = product_loops(c.target()[3]).lanes;
+  const std::int64_t depth = c.source()[3];
+  const std::int64_t in = divide_up(depth, lanes);
+  const std::int64_t out = divide_up(c.target()[3], lanes);
+  const std::int64_t each_tile = tile_points * depth * out + transform * (in + out);
+  return start + Tiling(c).count() * each_tile + transform * depth * out <
+         terms_of(regions_of(c)) * out;
+}
+
+}  // namespace
+
+Algorithm choose_algorithm(const Convolution& c) {
+  if (c.pass == Op::conv_kernel_grad) {
+    return suits_winograd(c) ? winograd_kernel_gradient(c) : direct_kernel_gradient(c);
+  }
+  return suits_winograd(c) ? winograd(c) : direct(c);
+}
+
+}  // namespace candor::detail::cpu

@@ -1,0 +1,109 @@
+#include "cpu/conv/blocks.h"
+#include "cpu/conv/regions.h"
+
+// In NHWC, a row of a window is one run of memory. So a convolution is a matrix product whose left
+// side is read where it lies, and only the weights are packed.
+
+namespace candor::detail::cpu {
+namespace {
+
+class Direct {
+ public:
+  explicit Direct(const Convolution& convolution)
+      : c_(convolution),
+        columns_(c_.target()[3]),
+        loops_(&product_loops(columns_)),
+        regions_(regions_of(c_)),
+        taps_(taps_in_use()),
+        grid_(threads_for((terms_of(regions_) + c_.target().without(3).elements()) *
+                          round_up(columns_, loops_->lanes)),
+              c_.target().without(3).elements(), columns_, loops_->panel_width, 2),
+        block_columns_(columns_in_cache()),
+        packed_(*loops_, c_.taps() * c_.source()[3], std::min(columns_, block_columns_)) {}
+
+  std::int64_t scratch_floats() const { return grid_.parts() * packed_.floats; }
+
+  void operator()(const Factors& io) const {
+    // Regions take turns, a slab of the batch at a time, so that its borders are still in cache.
+    constexpr std::int64_t slab_floats = 65'536;
+    const std::int64_t floats = c_.x.elements() + c_.y.elements();
+    const std::int64_t slabs =
+        regions_.size() == 1 ? 1 : divide_up(floats, slab_floats * grid_.row_shares());
+    grid_.run([&](int part, std::int64_t share, Range columns) {
+      float* packed = io.scratch + part * packed_.floats;
+      columns.in_blocks(block_columns_, [&](Range block) {
+        for (const std::int64_t tap : taps_) {
+          pack_tap(c_, *loops_, io.second, tap, block, packed_,
+                   packed + tap * c_.source()[3] * packed_.width);
+        }
+        for (std::int64_t slab = share * slabs; slab < (share + 1) * slabs; ++slab) {
+          for (const Region& region : regions_) {
+            const Range pixels =
+                Range{0, region.pixels()}.share(slab, slabs * grid_.row_shares(), whole_rows);
+            multiply(io, region, pixels, block, packed);
+          }
+        }
+      });
+    });
+  }
+
+ private:
+  std::vector<std::int64_t> taps_in_use() const {
+    std::vector<bool> used(c_.taps());
+    for (const Region& region : regions_) {
+      for (const Run& run : region.runs) {
+        std::fill_n(used.begin() + run.row / c_.source()[3], run.length / c_.source()[3], true);
+      }
+    }
+    std::vector<std::int64_t> taps;
+    for (std::int64_t tap = 0; tap < c_.taps(); ++tap) {
+      if (used[tap]) taps.push_back(tap);
+    }
+    return taps;
+  }
+
+  std::int64_t columns_in_cache() const {
+    constexpr std::int64_t cached_weights = 65'536;
+    const std::int64_t depth = std::max<std::int64_t>(1, std::ssize(taps_) * c_.source()[3]);
+    const std::int64_t fitting = round_up(divide_up(cached_weights, depth), 64);
+    return std::min(fitting, grid_.most_columns());
+  }
+
+  void multiply(const Factors& io, const Region& region, Range pixels, Range columns,
+                const float* packed) const {
+    constexpr std::int64_t most_rows = 2 * whole_rows;
+    std::array<std::int64_t, most_rows> patches;
+    std::array<std::int64_t, most_rows> places;
+    pixels.in_blocks(most_rows, [&](Range rows) {
+      region.locate(rows.begin, rows.size(), patches.data(), places.data());
+      loops_->multiply_patches({.rows = rows.size(),
+                                .columns = columns.size(),
+                                .left = io.first,
+                                .patches = patches.data(),
+                                .runs = region.runs.data(),
+                                .run_count = std::ssize(region.runs),
+                                .right = packed_.at(packed),
+                                .result = io.result + columns.begin,
+                                .places = places.data(),
+                                .epilogue = moved(io.epilogue, columns.begin, columns.begin)});
+    });
+  }
+
+  Convolution c_;
+  std::int64_t columns_;
+  const ProductLoops* loops_;
+  std::vector<Region> regions_;
+  std::vector<std::int64_t> taps_;
+  Grid grid_;
+  std::int64_t block_columns_;
+  PanelLayout packed_;
+};
+
+}  // namespace
+
+Algorithm direct(const Convolution& convolution) {
+  const Direct algorithm(convolution);
+  return {algorithm, algorithm.scratch_floats(), "direct"};
+}
+
+}  // namespace candor::detail::cpu

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+
+// The inner loops of convolutions and matrix products. Every offset and step counts floats.
+
+namespace candor::detail::cpu {
+
+/// What happens to a product's result before it is stored: see Fused. Any pointer may be null.
+struct Epilogue {
+  const float* scale = nullptr;   ///< One for each column. Needs `shift`.
+  const float* shift = nullptr;   ///< One for each column.
+  const float* addend = nullptr;  ///< Laid out like the result, and may be the result.
+  const float* mask = nullptr;    ///< The same.
+  bool relu = false;
+};
+
+/// A product's right side, cut into panels of ProductLoops::panel_width columns. A row of a panel
+/// can be read to the end of its last vector.
+struct Panels {
+  const float* data;
+  std::int64_t row_step;
+  std::int64_t panel_step;
+};
+
+/// A stretch of a patch that is contiguous on both sides of a product.
+struct Run {
+  std::int64_t offset;  ///< From the start of the patch.
+  std::int64_t row;     ///< Of the panels.
+  std::int64_t length;
+};
+
+/// Each row of the left side is a patch, which is read where it lies.
+struct PatchProduct {
+  std::int64_t rows;
+  std::int64_t columns;
+  const float* left;
+  const std::int64_t* patches;  ///< Each row's offset in `left`.
+  const Run* runs;
+  std::int64_t run_count;
+  Panels right;
+  float* result;
+  const std::int64_t* places;  ///< Each row's offset in `result`.
+  Epilogue epilogue;
+};
+
+struct MatrixProduct {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  const float* left;
+  std::int64_t left_row_step;
+  std::int64_t left_depth_step;
+  Panels right;
+  float* result;
+  std::int64_t result_row_step;
+  bool accumulate;  ///< Adds to the result.
+};
+
+struct RowCopy {
+  std::int64_t rows;
+  std::int64_t length;
+  const float* from;
+  std::int64_t from_step;
+  float* to;
+  std::int64_t to_step;
+  const std::int64_t* offsets = nullptr;  ///< If given, each row's, in place of `from_step`.
+};
+
+/// Some consecutive tiles of a batch of images, for Winograd's F(4x4, 3x3). Tiles start 4 pixels
+/// apart; one covers 6x6 pixels of a convolution's input, and 4x4 of its output.
+struct Tiles {
+  std::int64_t first;
+  std::int64_t count;
+  std::int64_t down;  ///< Tiles in one image.
+  std::int64_t across;
+  std::int64_t height;  ///< Pixels in one image.
+  std::int64_t width;
+  std::int64_t pad_top;
+  std::int64_t pad_left;
+  std::int64_t pixel_step;
+  std::int64_t channels;  ///< How many of each pixel's to transform.
+  const float* zeros;     ///< At least so many.
+};
+
+/// 36 matrices, one for each point of a transformed tile. Their rows end on whole vectors.
+struct Planes {
+  float* data;
+  std::int64_t row_step;
+  std::int64_t plane_step;
+};
+
+struct ProductLoops {
+  std::int64_t lanes;  ///< The floats in a vector.
+  std::int64_t panel_width;
+
+  void (*multiply_patches)(const PatchProduct&);
+  void (*multiply_matrices)(const MatrixProduct&);
+  /// Applies the epilogue to a dense matrix that something else has computed.
+  void (*finish_rows)(const Epilogue&, std::int64_t rows, std::int64_t columns, float* y);
+  void (*copy_rows)(const RowCopy&);
+  /// Each row becomes a column.
+  void (*transpose_rows)(const RowCopy&);
+
+  /// These three have a row of the planes for each tile.
+  void (*transform_images)(const Tiles&, const float* images, const Planes&);
+  void (*transform_gradients)(const Tiles&, const float* images, const Planes&);
+  void (*restore_images)(const Tiles&, const Planes&, const Epilogue&, float* images);
+  /// From 9 taps of `count` values each, a multiple of `lanes`.
+  void (*transform_weights)(const float* taps, std::int64_t count, const Planes&);
+  /// The planes' first row, as the gradient of 9 taps.
+  void (*restore_weights)(const Planes&, std::int64_t columns, std::int64_t tap_step, float* taps);
+};
+
+}  // namespace candor::detail::cpu
