@@ -21,13 +21,6 @@ namespace {
 
 using namespace detail;
 
-Model compiled_model(const Workload& workload) {
-  const Tensor input = Input(workload.batch.without(0));
-  const Model model(input, workload.network(input));
-  model.compile({.optimizer = Adam(), .loss = workload.loss});
-  return model;
-}
-
 Batch noise_for(const Model& model, const Shape& inputs) {
   const Shape output = model(Input(inputs.without(0))).shape().with(0, inputs[0]);
   const Tensors values = materialize(
@@ -83,7 +76,7 @@ void time_checks(benchmark::State& state, const Workload& workload) {
 
 void register_checks() {
   for (const Workload& workload : workloads()) {
-    if (workload.batch.rank() < 4) continue;
+    if (workload.batch.rank() < 4 || workload.batch[1] > 100) continue;
     const auto add = [&](const std::string& kind, void (*run)(benchmark::State&, const Workload&)) {
       benchmark::RegisterBenchmark((kind + workload.name).c_str(), run, workload)
           ->UseRealTime()

@@ -3,6 +3,8 @@
 
 With --suite mirrored it times one replica for each core, beside DistributedDataParallel on Gloo and
 TensorFlow's MirroredStrategy; with --suite all_reduce, one sum among them, beside Gloo's.
+With --suite untuned it times two more networks, and with --suite predict inference on resnet20 for
+two batch sizes, beside PyTorch.
 
 The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
 installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
@@ -44,20 +46,20 @@ class Suite:
     benchmark: str
     workloads: list[str]
     peers: dict[str, Peer]
+    timer: str = "step"  # The shared folder's, or one in bench/peers.
 
     @property
     def on_replicas(self) -> bool:
-        return self.benchmark != "train_step"
+        return self.timer == "mirrored"
 
 
+TORCH = {f"torch-{mode}": Peer("torch", mode) for mode in ("nchw", "nhwc", "compile")}
 SUITES = {
     "single": Suite(
         "train_step",
         WORKLOADS,
         {
-            "torch-nchw": Peer("torch", "nchw"),
-            "torch-nhwc": Peer("torch", "nhwc"),
-            "torch-compile": Peer("torch", "compile"),
+            **TORCH,
             "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
             "keras-tensorflow-xla": Peer("keras", "xla", "tensorflow"),
             "keras-jax": Peer("keras", "xla", "jax"),
@@ -71,9 +73,15 @@ SUITES = {
             "torch-nhwc": Peer("torch", "nhwc"),
             "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
         },
+        "mirrored",
     ),
+    "untuned": Suite("train_step", ["resnet18", "unet"], TORCH, "more"),
+    "predict": Suite("predict", ["1", "128"], TORCH, "more"),
     "all_reduce": Suite(
-        "all_reduce", [str(1 << bits) for bits in (2, 16, 20, 26)], {"gloo": Peer("torch", "nchw")}
+        "all_reduce",
+        [str(1 << bits) for bits in (2, 16, 20, 26)],
+        {"gloo": Peer("torch", "nchw")},
+        "mirrored",
     ),
 }
 
@@ -122,9 +130,8 @@ def python_for(family: str) -> Path:
 
 
 def time_peer(peer: Peer, suite: Suite, workload: str, timers: Path, seconds: float) -> Result:
-    timer = timers / f"{peer.family}_step.py"
-    if suite.on_replicas:
-        timer = ROOT / "bench" / "peers" / f"{peer.family}_mirrored.py"
+    folder = timers if suite.timer == "step" else ROOT / "bench" / "peers"
+    timer = folder / f"{peer.family}_{suite.timer}.py"
     command = [str(python_for(peer.family)), "-B", str(timer), workload]
     settings = {
         "KERAS_BACKEND": peer.backend,

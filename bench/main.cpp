@@ -17,7 +17,10 @@ int main(int argc, char** argv) try {
   // First, as workers add up the BatchNorm statistics of any model in the scope after each step.
   bench::register_all_reduce(replicas);
   bench::register_train_steps(replicas);
-  if (replicas.num_workers() == 1) bench::register_checks();
+  if (replicas.num_workers() == 1) {
+    bench::register_checks();
+    bench::register_calls();
+  }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return 0;

@@ -2,6 +2,8 @@
 // reading the loss.
 //
 //   train_step           On one device, with every thread.
+//   train_step_x10       The same, with ten times the batch.
+//   train_step_bfloat16  The same, with products in bfloat16.
 //   train_step_mirrored  On the replicas, from cutting the same global batch to reducing the loss.
 //   train_step_apart     On as many threads, each with a replica's rows and a model of its own:
 //                        the mirrored step with nothing to exchange.
@@ -120,10 +122,13 @@ class LatestTrainer {
 void register_train_steps(const Strategy& replicas) {
   const auto latest = std::make_shared<LatestTrainer>();
   const auto add = [&](const std::string& kind, const Workload& workload,
-                       const std::optional<Strategy>& on) {
+                       const std::optional<Strategy>& on,
+                       ProductPrecision precision = ProductPrecision::float32) {
     const std::string name = kind + "/" + workload.name;
-    const auto run = [=, &workload](benchmark::State& state) {
+    const auto run = [=](benchmark::State& state) {
+      set_product_precision(precision);
       time_steps(state, workload, latest->get(name, workload, on));
+      set_product_precision(ProductPrecision::float32);
     };
     keep_in_step(*benchmark::RegisterBenchmark(name.c_str(), run), replicas,
                  workload.batch.rank() > 2 ? 4 : 2000);
@@ -132,6 +137,11 @@ void register_train_steps(const Strategy& replicas) {
     if (replicas.num_workers() == 1) add("train_step", workload, std::nullopt);
     add("train_step_mirrored", workload, replicas);
     if (replicas.num_workers() > 1) continue;
+
+    Workload larger = workload;
+    larger.batch[0] *= 10;
+    add("train_step_x10", larger, std::nullopt);
+    add("train_step_bfloat16", workload, std::nullopt, ProductPrecision::bfloat16);
 
     const auto apart = [&workload](benchmark::State& state) {
       const int threads = num_threads();

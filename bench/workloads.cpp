@@ -46,6 +46,20 @@ Tensor resnet50(const Tensor& input) {
   return classify(Dropout(0.7)(GlobalAveragePool2D()(base(input))));
 }
 
+Tensor resnet18(const Tensor& input) { return ResNet18(input.shape().without(0))(input); }
+
+Tensor unet_level(const Tensor& input, int filters) {
+  const auto twice = [=](const Tensor& x) {
+    return relu(conv_bn(relu(conv_bn(x, filters)), filters));
+  };
+  Tensor skip = twice(input);
+  if (filters == 128) return skip;
+  const Tensor below = unet_level(MaxPool2D()(skip), 2 * filters);
+  return twice(concat({skip, Conv2DTranspose(filters, 2, {.strides = 2})(below)}, 3));
+}
+
+Tensor unet(const Tensor& input) { return Conv2D(1, 1)(unet_level(input, 16)); }
+
 }  // namespace
 
 std::span<const Workload> workloads() {
@@ -56,8 +70,17 @@ std::span<const Workload> workloads() {
       {"convnet", convnet, {128, 32, 32, 3}, labels, 307'946},
       {"resnet20", resnet20, {128, 32, 32, 3}, labels, 272'474},
       {"resnet50", resnet50, {128, 32, 32, 3}, labels, 23'555'082},
+      {"resnet18", resnet18, {16, 224, 224, 3}, labels, 11'689'512},
+      {"unet", unet, {8, 128, 128, 3}, "mse", 482'737},
   });
   return all;
+}
+
+Model compiled_model(const Workload& workload) {
+  const Tensor input = Input(workload.batch.without(0));
+  const Model model(input, workload.network(input));
+  model.compile({.optimizer = Adam(), .loss = workload.loss});
+  return model;
 }
 
 }  // namespace candor::bench

@@ -18,4 +18,6 @@ struct Workload {
 
 std::span<const Workload> workloads();
 
+Model compiled_model(const Workload& workload);
+
 }  // namespace candor::bench

@@ -5,6 +5,7 @@ candor_component(core SOURCES
   config_values.cpp
   context.cpp
   device.cpp
+  precision.cpp
   record.cpp
   shape.cpp
   step.cpp
@@ -103,32 +104,30 @@ list(JOIN codes ", " codes)
 file(CONFIGURE OUTPUT generated/diagnostic_codes.h CONTENT "#define CANDOR_DIAGNOSTIC_CODES @codes@\n")
 target_include_directories(candor_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-# Builds the inner loops for one instruction set; src/cpu/dispatch.cpp picks one at run time.
-function(candor_simd_target name)
+# Builds inner loops for one instruction set; src/cpu/dispatch.cpp picks one at run time.
+function(candor_simd_target name sources)
   set(target candor_simd_${name})
-  add_library(${target} OBJECT
-    src/cpu/simd/array_math.cpp
-    src/cpu/simd/channel_loops.cpp
-    src/cpu/simd/multiply_loops.cpp
-    src/cpu/simd/packing_loops.cpp
-    src/cpu/simd/pool_loops.cpp
-    src/cpu/simd/table.cpp
-    src/cpu/simd/winograd_loops.cpp)
+  list(TRANSFORM sources REPLACE ".+" "src/cpu/simd/\\0.cpp")
+  add_library(${target} OBJECT ${sources})
   candor_configure(${target})
   target_include_directories(${target} PRIVATE src)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
   # Renaming Eigen's namespace keeps the linker from sharing its templates between instruction sets.
   target_compile_definitions(${target} PRIVATE
     CANDOR_TARGET=${name} CANDOR_TARGET_NAME="${name}" Eigen=candor_eigen_${name})
-  target_compile_options(${target} PRIVATE
-    -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  target_compile_options(${target} PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  # Fast in a debug build too. With sanitizers, the unrolled loops would take minutes to optimize.
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${CANDOR_SANITIZERS}>,-O1,-O3>)
   target_sources(candor_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
-candor_simd_target(portable)
+set(loops array_math channel_loops multiply_loops packing_loops pool_loops winograd_loops table)
+candor_simd_target(portable "${loops}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  candor_simd_target(avx2 -mavx2 -mfma)
+  candor_simd_target(avx2 "${loops}" -mavx2 -mfma)
   # GCC 12 warns about its own AVX-512 headers (GCC bug 105593).
-  candor_simd_target(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
-                     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+  set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
+             $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+  candor_simd_target(avx512 "${loops}" ${avx512})
+  candor_simd_target(avx512_bf16 "multiply_loops;pair_loops" ${avx512} -mavx512bf16 -DCANDOR_PAIRS)
 endif()

@@ -10,6 +10,9 @@ foreach(example branches cifar10 colorizer reduction subclass transfer)
   target_link_libraries(${example} PRIVATE candor_example_common)
 endforeach()
 
+target_sources(cifar10 PRIVATE fast_recipe.cpp)
+target_link_libraries(cifar10 PRIVATE Eigen3::Eigen)
+
 add_executable(failures failures.cpp)
 candor_configure(failures)
 target_link_libraries(failures PRIVATE candor::candor)

@@ -1,6 +1,7 @@
 // Trains an image classifier on CIFAR-10, and prints its accuracy on the test set.
 //
 // Read it from the top: two ways to define a model, the input pipeline, and then the training.
+// The default model, which is the quickest to learn, is in fast_recipe.cpp.
 // With --replicas, or under mpirun, only the strategy changes.
 
 #include <CLI/CLI.hpp>
@@ -8,6 +9,7 @@
 #include <iostream>
 
 #include "common.h"
+#include "fast_recipe.h"
 
 using namespace candor;
 
@@ -16,12 +18,13 @@ namespace {
 struct Settings {
   std::string data;
   std::string dataset = "cifar10";
-  std::string model = "convnet";
-  std::int64_t epochs = 2;
-  std::int64_t batch_size = 128;
+  std::string model = "fast";
+  std::int64_t epochs = 8;
+  std::int64_t batch_size = 250;
   std::uint64_t seed = 0;
   int threads = available_cores();
   int replicas = 1;
+  bool bfloat16 = false;
   std::string save = "cifar10.safetensors";
   std::int64_t limit = 60'000;  // All of either data set.
 };
@@ -74,12 +77,7 @@ Dataset training_batches(const Batch& images, const Settings& settings) {
     const Size2D size{flipped.shape()[1], flipped.shape()[2]};
     return Batch{shift ? random_crop(flipped, size, {.padding = 4}) : flipped, batch.y};
   };
-  return Dataset(images)
-      .take(settings.limit)
-      .shuffle()
-      .batch(settings.batch_size)
-      .map(augment)
-      .prefetch();
+  return Dataset(images).shuffle().batch(settings.batch_size).map(augment).prefetch();
 }
 
 Strategy strategy_for(const Settings& settings) {
@@ -88,15 +86,13 @@ Strategy strategy_for(const Settings& settings) {
   return settings.replicas > 1 ? MirroredStrategy(devices) : Strategy();
 }
 
-void train(const Settings& settings) {
-  set_seed(settings.seed);
-  set_num_threads(settings.threads);
-  const Strategy strategy = strategy_for(settings);
+void print(const Model& model, const char* name, double accuracy) {
+  if (!model.strategy().is_chief()) return;
+  std::cout << name << '=' << std::fixed << std::setprecision(4) << accuracy << '\n';
+}
 
-  const LabelledImages data =
-      settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
+void train_classic(const LabelledImages& data, const Strategy& strategy, const Settings& settings) {
   const Dataset batches = training_batches(data.train, settings);
-
   const Shape image = data.train.x.shape().without(0);
   const Model model = strategy.scope(
       [&] { return settings.model == "convnet" ? convnet(image) : resnet20(image); });
@@ -111,8 +107,41 @@ void train(const Settings& settings) {
             {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
-  if (!strategy.is_chief()) return;
-  std::cout << "test_accuracy=" << std::fixed << std::setprecision(4) << test["accuracy"] << '\n';
+  print(model, "test_accuracy", test["accuracy"]);
+}
+
+void train_fast(LabelledImages data, const Strategy& strategy, const Settings& settings) {
+  for (Batch* rows : {&data.train, &data.test}) rows->y = to_categorical(rows->y, classes);
+  const Model model = strategy.scope([&] { return fast_recipe::network(data.train.x); });
+  model.summary();
+
+  const std::int64_t steps = (data.train.x.shape()[0] - 1) / settings.batch_size + 1;
+  fast_recipe::compile(model, settings.epochs * steps);
+  model.fit(fast_recipe::training_batches(data.train, settings.batch_size),
+            {.epochs = settings.epochs,
+             .callbacks = {example::SaveOnExit(settings.save)},
+             .steps_per_epoch = steps});
+
+  const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
+  print(model, "single_view_accuracy", test["accuracy"]);
+  if (!std::getenv("NOV"))
+    print(model, "test_accuracy", fast_recipe::accuracy_with_views(model, data.test));
+}
+
+void train(const Settings& settings) {
+  set_seed(settings.seed);
+  set_num_threads(settings.threads);
+  if (settings.bfloat16) set_product_precision(ProductPrecision::bfloat16);
+  const Strategy strategy = strategy_for(settings);
+
+  LabelledImages data =
+      settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
+  data.train = example::first_rows(data.train, settings.limit);
+  if (settings.model == "fast") {
+    train_fast(data, strategy, settings);
+  } else {
+    train_classic(data, strategy, settings);
+  }
 }
 
 }  // namespace
@@ -129,7 +158,7 @@ int main(int argc, char** argv) try {
   app.add_option("--dataset", settings.dataset, "What the folder holds")
       ->check(CLI::IsMember({"cifar10", "fashion-mnist"}));
   app.add_option("--model", settings.model, "The network")
-      ->check(CLI::IsMember({"convnet", "resnet20"}));
+      ->check(CLI::IsMember({"fast", "convnet", "resnet20"}));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
   app.add_option("--batch-size", settings.batch_size,
                  "Images in each step, for all replicas together")
@@ -139,6 +168,7 @@ int main(int argc, char** argv) try {
   app.add_option("--replicas", settings.replicas,
                  "Replicas to divide the threads among; under mpirun, in each worker")
       ->check(positive);
+  app.add_flag("--bfloat16", settings.bfloat16, "Multiply in bfloat16 where that is faster");
   app.add_option("--save", settings.save, "Where the model goes, at the end or on Ctrl-C")
       ->type_name("FILE");
   app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);

@@ -1,10 +1,13 @@
 candor_component(optim USES core SOURCES
   clipping.cpp
+  descent.cpp
+  muon.cpp
   optimizer.cpp
   optimizer_state.cpp
   recipes.cpp
   schedules.cpp
   stored_optimizer.cpp
+  weight_groups.cpp
   checks/dead_layers.cpp
   checks/loss_trend.cpp
   checks/step_rules.cpp

@@ -36,6 +36,7 @@ candor_test_program(candor_tests
   layers/module_test.cpp
   layers/oracle_test.cpp
   layers/standardization_test.cpp
+  optim/muon_test.cpp
   optim/optimizer_test.cpp
   optim/oracle_test.cpp
   data/csv_test.cpp

@@ -4,6 +4,7 @@
 
 #include "candor/ops.h"
 #include "candor/optimizers.h"
+#include "descent.h"
 #include "diagnostics/report.h"
 #include "ops/collective.h"
 #include "ops/internal.h"
@@ -69,49 +70,22 @@ std::pair<std::vector<Variable>, std::vector<Tensor>> select(OptimizerState& opt
 std::string describe_settings(const OptimizerState& optimizer) {
   const Recipe& recipe = optimizer.recipe;
   const Clipping& clipping = recipe.clipping;
+  std::vector<float> factors = optimizer.rule.constants();
+  for (const WeightGroup& group : recipe.groups) {
+    factors.push_back(static_cast<float>(group.learning_rate_scale));
+    factors.push_back(static_cast<float>(group.weight_decay.value_or(recipe.weight_decay)));
+  }
+  if (const auto& how = recipe.orthogonalizer) {
+    factors.insert(factors.end(),
+                   {static_cast<float>(how->momentum), static_cast<float>(how->iterations)});
+  }
   return fmt::format(
       "has an optimizer with the factors {}, weight decay {}, clipping at {} and an update every "
       "{}",
-      optimizer.rule.constants(), recipe.weight_decay,
+      factors, recipe.weight_decay,
       std::array{clipping.norm.value_or(0), clipping.value.value_or(0),
                  clipping.global_norm.value_or(0)},
       count_of(recipe.accumulation_steps, "step"));
-}
-
-/// Adds the gradients to those that have been kept, for a later update.
-void accumulate(const std::shared_ptr<OptimizerState>& optimizer,
-                const std::vector<Variable>& weights, std::span<const Tensor> gradients) {
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    Step::current().stage({{optimizer, &optimizer->accumulation},
-                           {optimizer->slots_of(weights[i]).back()},
-                           {gradients[i]}});
-  }
-}
-
-void descend(const std::shared_ptr<OptimizerState>& optimizer, const std::vector<Variable>& weights,
-             std::vector<Tensor> gradients, std::int64_t iteration, double rate) {
-  Step& step = Step::current();
-  const Recipe& recipe = optimizer->recipe;
-  const bool accumulates = recipe.accumulation_steps > 1;
-  for (std::size_t i = 0; accumulates && i < weights.size(); ++i) {
-    const Variable& kept = optimizer->slots_of(weights[i]).back();
-    gradients[i] = (gradients[i] + kept) / recipe.accumulation_steps;
-    step.stage(kept, zeros(kept.shape()));
-  }
-  recipe.clipping.apply(gradients);
-  std::vector arguments{Tensor(),
-                        Tensor(rate * recipe.correction(static_cast<double>(iteration + 1)))};
-  if (recipe.weight_decay > 0) arguments.emplace_back(rate * recipe.weight_decay);
-  if (recipe.ema_momentum) arguments.emplace_back(iteration > 0 ? *recipe.ema_momentum : 0.0);
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    const std::vector<Variable>& slots = optimizer->slots_of(weights[i]);
-    std::vector<Variable> state;
-    state.reserve(1 + slots.size());
-    state.push_back(weights[i]);
-    state.insert(state.end(), slots.begin(), slots.end() - (accumulates ? 1 : 0));
-    arguments[0] = std::move(gradients[i]);
-    step.stage({{optimizer, &optimizer->rule}, std::move(state), arguments});
-  }
 }
 
 void stage(const std::shared_ptr<OptimizerState>& optimizer, const Gradients& gradients) {

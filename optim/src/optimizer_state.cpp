@@ -7,7 +7,7 @@ namespace candor::detail {
 namespace {
 
 UpdateRule rule_of(const Recipe& recipe) {
-  const std::size_t decays = recipe.weight_decay > 0 ? 1 : 0;
+  const std::size_t decays = recipe.decays() ? 1 : 0;
   const std::size_t averages = recipe.ema_momentum ? 1 : 0;
   return {1 + recipe.slots.size() + averages, 2 + decays + averages,
           [=, update = recipe.update, slots = recipe.slots.size()](const Tensors& old,
@@ -22,11 +22,19 @@ UpdateRule rule_of(const Recipe& recipe) {
           }};
 }
 
+Recipe without_slots(Recipe recipe) {
+  recipe.slots.clear();
+  recipe.update = [](Tensor& weight, std::span<Tensor> /*slots*/, const Tensor& direction,
+                     const Tensor& rate) { weight -= direction * rate; };
+  return recipe;
+}
+
 }  // namespace
 
 OptimizerState::OptimizerState(Recipe how)
     : recipe(std::move(how)),
       rule(rule_of(recipe)),
+      kernel_rule(rule_of(without_slots(recipe))),
       accumulation(
           1, 1, [](const Tensors& total, const Tensors& gradient) { return total + gradient; }) {}
 

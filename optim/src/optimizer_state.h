@@ -35,6 +35,8 @@ struct OptimizerState {
   /// gradient, the rate, the share of the weight that decays if any does, and the average's
   /// momentum if there is one.
   UpdateRule rule;
+  /// The same without the recipe's slots, and with an Orthogonalizer's direction for the gradient.
+  UpdateRule kernel_rule;
   /// Adds a gradient to an accumulator.
   UpdateRule accumulation;
   std::unordered_map<std::uint64_t, Tracked> tracked;  ///< By the weight's id.

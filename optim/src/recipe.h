@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "candor/schedules.h"
+#include "candor/optimizers.h"
 #include "candor/tensor.h"
 #include "clipping.h"
+#include "muon.h"
 
 namespace candor::detail {
 
@@ -19,6 +21,7 @@ struct Recipe {
   Clipping clipping;
   std::optional<double> ema_momentum;
   std::int64_t accumulation_steps;
+  std::vector<WeightGroup> groups;
   Config options;  ///< All but the learning rate, as they are saved.
 
   /// What is kept for each weight.
@@ -32,6 +35,15 @@ struct Recipe {
 
   /// What the learning rate is multiplied by at each step, counted from 1.
   std::function<double(double step)> correction = [](double) { return 1.0; };
+
+  /// Takes over the kernels from `update` and `correction`. Their velocity is the first slot.
+  std::optional<Orthogonalizer> orthogonalizer{};
+
+  bool decays() const {
+    return weight_decay > 0 || (orthogonalizer && orthogonalizer->unit_norm) ||
+           std::ranges::any_of(groups,
+                               [](const WeightGroup& group) { return group.weight_decay > 0; });
+  }
 };
 
 }  // namespace candor::detail

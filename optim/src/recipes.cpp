@@ -5,8 +5,9 @@
 #include "config_values.h"
 #include "diagnostics/report.h"
 #include "recipe.h"
+#include "weight_groups.h"
 
-// Each optimizer's arithmetic, as Keras 3 has it.
+// Each optimizer's arithmetic, as Keras 3 has it. Muon's is its authors'.
 
 namespace candor {
 
@@ -23,6 +24,7 @@ Recipe common_part(const char* name, const Options& options, Config own) {
       .add("use_ema", options.use_ema)
       .add("ema_momentum", options.ema_momentum)
       .add("gradient_accumulation_steps", options.gradient_accumulation_steps);
+  if (!options.groups.empty()) own.add("groups", groups_config(options.groups));
   Recipe recipe{name,
                 current_site.where,
                 options.learning_rate,
@@ -30,6 +32,7 @@ Recipe common_part(const char* name, const Options& options, Config own) {
                 {options.clipnorm, options.clipvalue, options.global_clipnorm},
                 options.use_ema ? std::optional(options.ema_momentum) : std::nullopt,
                 options.gradient_accumulation_steps,
+                options.groups,
                 std::move(own)};
   require_fraction("ema_momentum", options.ema_momentum);
   require_positive("gradient_accumulation_steps", static_cast<double>(recipe.accumulation_steps));
@@ -150,6 +153,40 @@ Recipe rmsprop(const RMSpropOptions& options, Location where) {
   return recipe;
 }
 
+Recipe muon(const MuonOptions& options, Location where) {
+  const OpScope scope("Muon", where);
+  require_fraction("momentum", options.momentum);
+  require_non_negative("adam_lr_ratio", options.adam_lr_ratio);
+  require_fraction("adam_beta_1", options.adam_beta_1);
+  require_fraction("adam_beta_2", options.adam_beta_2);
+  if (options.ns_steps < 1 || options.ns_steps > 100) {
+    reject_argument("ns_steps", "from 1 to 100", static_cast<double>(options.ns_steps));
+  }
+  Recipe recipe = common_part("Muon", options,
+                              {{"momentum", options.momentum},
+                               {"nesterov", options.nesterov},
+                               {"ns_steps", options.ns_steps},
+                               {"unit_norm", options.unit_norm},
+                               {"exclude_layers", Config::list(options.exclude_layers)},
+                               {"adam_lr_ratio", options.adam_lr_ratio},
+                               {"adam_beta_1", options.adam_beta_1},
+                               {"adam_beta_2", options.adam_beta_2},
+                               {"epsilon", options.epsilon}});
+  const Recipe others = adam(
+      "Muon",
+      AdamOptions{
+          .beta_1 = options.adam_beta_1, .beta_2 = options.adam_beta_2, .epsilon = options.epsilon},
+      where);
+  recipe.slots = others.slots;
+  recipe.update = others.update;
+  recipe.correction = [ratio = options.adam_lr_ratio, of_adam = others.correction](double step) {
+    return ratio * of_adam(step);
+  };
+  recipe.orthogonalizer = {options.momentum, options.nesterov, options.ns_steps, options.unit_norm,
+                           options.exclude_layers};
+  return recipe;
+}
+
 Optimizer optimizer_named(const char* name, Location where) {
   const OpScope scope("Optimizer", where);
   struct Entry {
@@ -163,6 +200,7 @@ Optimizer optimizer_named(const char* name, Location where) {
       {"rmsprop", []() -> Optimizer { return RMSprop(); }},
       {"adagrad", []() -> Optimizer { return Adagrad(); }},
       {"adadelta", []() -> Optimizer { return Adadelta(); }},
+      {"muon", []() -> Optimizer { return Muon(); }},
   });
   return find_by_name("optimizer", name, table).make();
 }
@@ -181,5 +219,6 @@ Adagrad::Adagrad(const AdagradOptions& options, Location where)
     : Optimizer(adagrad(options, where)) {}
 RMSprop::RMSprop(const RMSpropOptions& options, Location where)
     : Optimizer(rmsprop(options, where)) {}
+Muon::Muon(const MuonOptions& options, Location where) : Optimizer(muon(options, where)) {}
 
 }  // namespace candor

@@ -21,6 +21,10 @@ double ease(double from, double to, double begin, double end, std::int64_t step)
   return to + (from - to) * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
+double slope(double from, double to, double begin, double end, std::int64_t step) {
+  return std::lerp(from, to, std::min(1.0, (static_cast<double>(step) - begin) / (end - begin)));
+}
+
 auto step_decay(double rate, std::int64_t step_size, double factor, Location where) {
   const OpScope scope("StepDecay", where);
   require_non_negative("initial_rate", rate);
@@ -32,9 +36,9 @@ auto step_decay(double rate, std::int64_t step_size, double factor, Location whe
   };
 }
 
-auto cosine_decay(double peak, std::int64_t decay_steps, CosineDecayOptions options,
-                  Location where) {
-  const OpScope scope("CosineDecay", where);
+auto warm_up_and_fall(const char* name, decltype(&ease) fall, double peak, std::int64_t decay_steps,
+                      CosineDecayOptions options, Location where) {
+  const OpScope scope(name, where);
   const auto warmup = static_cast<double>(options.warmup_steps);
   const auto decay = static_cast<double>(decay_steps);
   require_non_negative("peak_rate", peak);
@@ -43,7 +47,7 @@ auto cosine_decay(double peak, std::int64_t decay_steps, CosineDecayOptions opti
   require_non_negative("warmup_steps", warmup);
   return [=](std::int64_t step) {
     if (step < options.warmup_steps) return peak * static_cast<double>(step) / warmup;
-    return ease(peak, peak * options.alpha, warmup, warmup + decay, step);
+    return fall(peak, peak * options.alpha, warmup, warmup + decay, step);
   };
 }
 
@@ -81,8 +85,17 @@ StepDecay::StepDecay(double initial_rate, std::int64_t step_size, double factor,
 
 CosineDecay::CosineDecay(double peak_rate, std::int64_t decay_steps,
                          const CosineDecayOptions& options, Location where)
-    : Schedule(cosine_decay(peak_rate, decay_steps, options, where),
+    : Schedule(warm_up_and_fall("CosineDecay", ease, peak_rate, decay_steps, options, where),
                {{"class", "CosineDecay"},
+                {"peak_rate", peak_rate},
+                {"decay_steps", decay_steps},
+                {"alpha", options.alpha},
+                {"warmup_steps", options.warmup_steps}}) {}
+
+LinearDecay::LinearDecay(double peak_rate, std::int64_t decay_steps,
+                         const LinearDecayOptions& options, Location where)
+    : Schedule(warm_up_and_fall("LinearDecay", slope, peak_rate, decay_steps, options, where),
+               {{"class", "LinearDecay"},
                 {"peak_rate", peak_rate},
                 {"decay_steps", decay_steps},
                 {"alpha", options.alpha},

@@ -1,6 +1,7 @@
 #include "config_values.h"
 #include "diagnostics/report.h"
 #include "optimizer_state.h"
+#include "weight_groups.h"
 
 // Optimizers and schedules, from what a file says of them.
 
@@ -17,6 +18,7 @@ Options with_common(const Config& c, Options options) {
   options.use_ema = c["use_ema"].flag();
   options.ema_momentum = c["ema_momentum"].number();
   options.gradient_accumulation_steps = c["gradient_accumulation_steps"].integer();
+  options.groups = groups_from(c["groups"]);
   return options;
 }
 
@@ -26,6 +28,12 @@ Optimizer adam_from(const Config& c) {
                                      .beta_2 = c["beta_2"].number(),
                                      .epsilon = c["epsilon"].number(),
                                      .amsgrad = c["amsgrad"].flag()}));
+}
+
+template <class Kind>
+Schedule decay_from(const Config& c) {
+  return Kind(c["peak_rate"].number(), c["decay_steps"].integer(),
+              {c["alpha"].number(), c["warmup_steps"].integer()});
 }
 
 template <class Made>
@@ -60,6 +68,18 @@ constexpr auto stored_optimizers = std::to_array<StoredKind<Optimizer>>({
                                                     .epsilon = c["epsilon"].number(),
                                                     .centered = c["centered"].flag()}));
      }},
+    {"Muon",
+     [](const Config& c) -> Optimizer {
+       return Muon(with_common(c, MuonOptions{.momentum = c["momentum"].number(),
+                                              .nesterov = c["nesterov"].flag(),
+                                              .ns_steps = c["ns_steps"].integer(),
+                                              .unit_norm = c["unit_norm"].flag(),
+                                              .exclude_layers = texts_from(c["exclude_layers"]),
+                                              .adam_lr_ratio = c["adam_lr_ratio"].number(),
+                                              .adam_beta_1 = c["adam_beta_1"].number(),
+                                              .adam_beta_2 = c["adam_beta_2"].number(),
+                                              .epsilon = c["epsilon"].number()}));
+     }},
 });
 
 constexpr auto stored_schedules = std::to_array<StoredKind<Schedule>>({
@@ -67,11 +87,8 @@ constexpr auto stored_schedules = std::to_array<StoredKind<Schedule>>({
      [](const Config& c) -> Schedule {
        return StepDecay(c["initial_rate"].number(), c["step_size"].integer(), c["factor"].number());
      }},
-    {"CosineDecay",
-     [](const Config& c) -> Schedule {
-       return CosineDecay(c["peak_rate"].number(), c["decay_steps"].integer(),
-                          {c["alpha"].number(), c["warmup_steps"].integer()});
-     }},
+    {"CosineDecay", decay_from<CosineDecay>},
+    {"LinearDecay", decay_from<LinearDecay>},
     {"OneCycle",
      [](const Config& c) -> Schedule {
        return OneCycle(c["peak_rate"].number(), c["total_steps"].integer(),

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "cpu/simd/loops.h"
 #include "plan/evaluate.h"
 #include "plan/plan_cache.h"
 #include "support/support.h"
@@ -100,9 +101,13 @@ class NaivePasses {
 /// Returns how many of the three passes ran on `algorithm`.
 int expect_naive_results(const LargeConvolution& c, int threads, const std::string& algorithm,
                          Dice& dice) {
+  const auto draw = [](const Shape& shape) {
+    const Tensor values = random_normal(shape);
+    // So few bits that bfloat16 holds them.
+    return product_precision() == ProductPrecision::bfloat16 ? round(values * 16) / 16 : values;
+  };
   const Tensors in = detail::materialize(
-      Tensors{random_normal(c.images), random_normal({c.size, c.size, c.images[3], c.filters}),
-              random_normal(c.result())});
+      Tensors{draw(c.images), draw({c.size, c.size, c.images[3], c.filters}), draw(c.result())});
   SCOPED_TRACE(to_string(c.images) + " * " + to_string(in[1].shape()) + " = " +
                to_string(c.result()));
   const int threads_before = num_threads();
@@ -138,13 +143,13 @@ TEST(Convolution, WinogradMatchesANaiveLoop) {
     const int side = trial % 4 == 0 ? 11 : 23;
     const LargeConvolution c{{dice.between(3, 5), dice.between(8, side), dice.between(8, side),
                               dice.between(most / 6, most)},
-                             3,
+                             trial % 5 == 1 ? 2 : 3,
                              1,
                              dice.between(most / 6, most),
                              trial % 3 != 0};
     chosen += expect_naive_results(c, dice.between(1, 5), "winograd", dice);
   }
-  EXPECT_GE(chosen, 40);
+  EXPECT_GE(chosen, 36);
 }
 
 TEST(Convolution, WideLayersOnSmallMapsMatchANaiveLoop) {
@@ -173,6 +178,29 @@ TEST(Convolution, StridedLayersOnLargeImagesMatchANaiveLoop) {
         dice.flip()};
     EXPECT_EQ(expect_naive_results(c, dice.between(1, 5), "direct", dice), 3);
   }
+}
+
+TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
+  const auto warnings = warnings_of([] { set_product_precision(ProductPrecision::bfloat16); });
+  const bool is_available = warnings.empty();
+  EXPECT_EQ(is_available, detail::cpu::pair_loops() != nullptr);
+  Dice dice(4);
+  for (int trial = 0; trial < 8; ++trial) {
+    const int most = trial % 4 == 0 ? 200 : 30;
+    const LargeConvolution c{
+        {dice.between(1, 9), dice.between(3, 9), dice.between(3, 9), 2 * dice.between(8, most)},
+        dice.between(1, 3),
+        2,
+        2 * dice.between(8, most),
+        dice.flip()};
+    EXPECT_EQ(expect_naive_results(c, dice.between(1, 3),
+                                   is_available ? "direct, bfloat16" : "direct", dice),
+              3);
+  }
+  const auto product = [] { return matmul(full({8, 32}, 1 + 0x1p-10), ones({32, 16})); };
+  expect_close(product(), full({8, 16}, is_available ? 32 : 32 + 0x1p-5), 0);
+  set_product_precision(ProductPrecision::float32);
+  expect_close(product(), full({8, 16}, 32 + 0x1p-5), 0);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace portable { extern const Loops table; }
 #ifdef __x86_64__
 namespace avx2 { extern const Loops table; }
 namespace avx512 { extern const Loops table; }
+namespace avx512_bf16 { extern const PairLoops table; }
 #endif
 // clang-format on
 
@@ -58,6 +59,14 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
   if (&loops() == &avx512::table && columns <= narrower.lanes) return narrower;
 #endif
   return loops().products;
+}
+
+const PairLoops* pair_loops() {
+#ifdef __x86_64__
+  if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16"))
+    return &avx512_bf16::table;
+#endif
+  return nullptr;
 }
 
 }  // namespace candor::detail::cpu

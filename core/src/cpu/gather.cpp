@@ -27,11 +27,9 @@ struct Lookup {
   }
 };
 
-}  // namespace
-
-Kernel make_gather(const Instruction& instruction) {
-  const Lookup lookup(instruction.inputs[0].shape, instruction);
-  const std::size_t bytes = lookup.inner * size_of(instruction.outputs[0].dtype);
+/// `bytes` may be a constant's type, with which a short copy is no call.
+template <class Bytes>
+Kernel gather_rows(const Lookup& lookup, Bytes bytes) {
   const Partition rows(lookup.outer * lookup.picks, lookup.inner + 8);
   return {[=](const Operands& io) {
     const std::int32_t* indices = lookup.checked_indices(io);
@@ -46,6 +44,20 @@ Kernel make_gather(const Instruction& instruction) {
       }
     });
   }};
+}
+
+}  // namespace
+
+Kernel make_gather(const Instruction& instruction) {
+  const Lookup lookup(instruction.inputs[0].shape, instruction);
+  // Those of a number, and of a grey or coloured pixel.
+  switch (const std::size_t bytes = lookup.inner * size_of(instruction.outputs[0].dtype)) {
+    case 1: return gather_rows(lookup, std::integral_constant<std::size_t, 1>());
+    case 3: return gather_rows(lookup, std::integral_constant<std::size_t, 3>());
+    case 4: return gather_rows(lookup, std::integral_constant<std::size_t, 4>());
+    case 12: return gather_rows(lookup, std::integral_constant<std::size_t, 12>());
+    default: return gather_rows(lookup, bytes);
+  }
 }
 
 Kernel make_scatter_add(const Instruction& instruction) {

@@ -110,7 +110,8 @@ Convolution convolution_of(const Product& p) {
 }  // namespace
 
 Kernel make_convolution(const Instruction& instruction) {
-  const Convolution c = convolution_of(instruction);
+  Convolution c = convolution_of(instruction);
+  c.precision = instruction.precision;
   if (c.window.groups > 1) return finished(make_onednn_convolution(c), instruction);
   return kernel_of(instruction.fused.upsampled ? upsampled(c) : choose_algorithm(c), instruction);
 }
@@ -127,8 +128,11 @@ Kernel make_matmul(const Instruction& instruction) {
   const bool is_like_a_layer = count == 1 && product.m >= 4 && !(transposed.a && transposed.b);
   const bool can_finish =
       !transposed.a || (instruction.inputs.size() == 2 && !instruction.fused.relu);
-  if (is_like_a_layer && can_finish)
-    return kernel_of(choose_algorithm(convolution_of(product)), instruction);
+  if (is_like_a_layer && can_finish) {
+    Convolution c = convolution_of(product);
+    c.precision = instruction.precision;
+    return kernel_of(choose_algorithm(c), instruction);
+  }
   const auto run = [=](const Operands& io) {
     const auto [m, n, k, transpose_a, transpose_b] = product;
     for (std::int64_t i = 0; i < count; ++i) {

@@ -67,6 +67,14 @@ class StridedRuns {
   /// Copies elements `begin` to `end` of `from` to the start of `to`, converting them.
   template <class From, class To>
   void read(const From* from, std::int64_t begin, std::int64_t end, To* to) const {
+    // A short row that repeats, as a bias does, is read once and then doubled.
+    if (const std::int64_t count = end - begin; rank_ == 2 && steps_[1] == 0 && count > sizes_[0]) {
+      read(from, begin, begin + sizes_[0], to);
+      for (std::int64_t done = sizes_[0]; done < count; done *= 2) {
+        std::copy_n(to, std::min(done, count - done), to + done);
+      }
+      return;
+    }
     const std::int64_t spacing = step();
     for_each(begin, end, [=](std::int64_t position, std::int64_t offset, std::int64_t length) {
       To* out = to + (position - begin);

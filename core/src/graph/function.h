@@ -20,6 +20,8 @@ enum class Function : std::uint8_t {
   tanh,
   erf,
   sigmoid,
+  gelu,
+  gelu_slope,  ///< Its derivative.
   relu,
   floor,
   round,

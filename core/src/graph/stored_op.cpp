@@ -40,6 +40,7 @@ constexpr auto stored_functions = std::to_array<StoredFunction>({
     {"tanh", Function::tanh, on_first<tanh>},
     {"erf", Function::erf, on_first<erf>},
     {"sigmoid", Function::sigmoid, on_first<sigmoid>},
+    {"gelu", Function::gelu, on_first<gelu>},
     {"relu", Function::relu, on_first<relu>},
     {"floor", Function::floor, on_first<floor>},
     {"round", Function::round, on_first<round>},

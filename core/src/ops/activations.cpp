@@ -1,7 +1,5 @@
 #include "candor/ops/activations.h"
 
-#include <numbers>
-
 #include "candor/ops/elementwise.h"
 #include "diagnostics/site.h"
 
@@ -27,11 +25,6 @@ Tensor selu(const Tensor& x, Location where) {
   constexpr double scale = 1.0507009873554805;
   constexpr double alpha = 1.6732632423543772;
   return scale * elu(x, alpha);
-}
-
-Tensor gelu(const Tensor& x, Location where) {
-  const OpScope scope("gelu", where);
-  return 0.5F * x * (1.0F + erf(x * (1 / std::numbers::sqrt2)));
 }
 
 Tensor silu(const Tensor& x, Location where) {

@@ -100,6 +100,10 @@ Tensor unary_gradient(Function function, const Tensor& g, const Tensor& x, const
     case Function::tanh: return g * (1.0F - y * y);
     case Function::erf: return g * (2 * std::numbers::inv_sqrtpi) * exp(-(x * x));
     case Function::sigmoid: return g * y * (1.0F - y);
+    case Function::gelu: return g * unary("gelu", Function::gelu_slope, x, {});
+    case Function::gelu_slope:
+      return g * (std::numbers::inv_sqrtpi / std::numbers::sqrt2) * exp(-0.5F * x * x) *
+             (2.0F - x * x);
     case Function::relu: return relu_grad(g, y);
     default: return g;
   }
@@ -201,6 +205,7 @@ Tensor sin(const Tensor& x, Location where) { return unary("sin", Function::sin,
 Tensor cos(const Tensor& x, Location where) { return unary("cos", Function::cos, x, where); }
 Tensor tanh(const Tensor& x, Location where) { return unary("tanh", Function::tanh, x, where); }
 Tensor erf(const Tensor& x, Location where) { return unary("erf", Function::erf, x, where); }
+Tensor gelu(const Tensor& x, Location where) { return unary("gelu", Function::gelu, x, where); }
 Tensor relu(const Tensor& x, Location where) { return unary("relu", Function::relu, x, where); }
 Tensor sigmoid(const Tensor& x, Location where) { return unary("sigmoid", Function::sigmoid, x, where); }
 Tensor sign(const Tensor& x, Location where) { return unary("sign", Function::sign, x, where, stepwise); }

@@ -55,7 +55,9 @@ void write_structure(const Walk& walk, KeyWriter& writer) {
 }  // namespace
 
 Plan& PlanCache::find(const Walk& walk, int threads, bool optimize, Slice slice) {
+  const ProductPrecision precision = product_precision();
   KeyWriter writer(key_space_);
+  writer.put(precision);
   writer.put(threads);
   writer.put(optimize);
   writer.put(slice);
@@ -68,6 +70,7 @@ Plan& PlanCache::find(const Walk& walk, int threads, bool optimize, Slice slice)
 
   ++misses_;
   Program program = lower(walk);
+  for (Instruction& instruction : program.instructions) instruction.precision = precision;
   if (optimize) fuse(program);
   schedule_collectives(program, slice);
   entries_.push_front(

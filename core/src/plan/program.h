@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "candor/precision.h"
 #include "graph/op.h"
 #include "graph/walk.h"
 #include "replica/slice.h"
@@ -46,6 +47,8 @@ struct Instruction {
   std::vector<Value> outputs;
   int source;  ///< The node of the walk that is named if this fails.
   Fused fused{};
+  ProductPrecision precision =
+      ProductPrecision::float32;  ///< The least that a product may multiply in.
   Slice slice{};  ///< For an update or a receive, the part of each output that it writes.
 
   template <class T>

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "candor/autograd.h"
 #include "candor/context.h"
@@ -20,6 +21,7 @@
 //   ema_momentum     average = ema_momentum x average + (1 - ema_momentum) x weight.
 //   gradient_accumulation_steps
 //                    Updates only at every so many calls of apply, with their mean gradient.
+//   groups           Other rates and decays for some of the weights: see WeightGroup.
 //
 // Only one of the three kinds of clipping can be set.
 
@@ -31,10 +33,18 @@ struct OptimizerState;
 struct Recipe;
 }  // namespace detail
 
+/// The weights that have `name` in their path: a weight's own name, such as "bias", a layer's, or
+/// a stretch such as "head/kernel". A weight belongs to the first group that matches.
+struct WeightGroup {
+  std::string name;
+  double learning_rate_scale = 1;
+  std::optional<double> weight_decay{};  ///< In place of the optimizer's.
+};
+
 /// A cheap handle to an optimizer. Copies share its moments and its step count.
 class Optimizer {
  public:
-  /// "adam", "adamw", "sgd", "rmsprop", "adagrad" or "adadelta", with its defaults.
+  /// "adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta" or "muon", with its defaults.
   Optimizer(const char* name, Location where = Location::current());
   Optimizer(const std::string& name, Location where = Location::current())
       : Optimizer(name.c_str(), where) {}
@@ -78,6 +88,7 @@ struct SGDOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 struct SGD : Optimizer {
@@ -98,6 +109,7 @@ struct AdamOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 struct Adam : Optimizer {
@@ -118,6 +130,7 @@ struct AdamWOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 /// Adam, with weight decay on by default.
@@ -137,6 +150,7 @@ struct AdadeltaOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 struct Adadelta : Optimizer {
@@ -155,6 +169,7 @@ struct AdagradOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 struct Adagrad : Optimizer {
@@ -175,10 +190,43 @@ struct RMSpropOptions {
   bool use_ema = false;
   double ema_momentum = 0.99;
   std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
 };
 
 struct RMSprop : Optimizer {
   explicit RMSprop(const RMSpropOptions& options = {}, Location where = Location::current());
+};
+
+struct MuonOptions {
+  Schedule learning_rate = 0.02;
+  decoy::Lr lr{};
+  double momentum = 0.95;
+  bool nesterov = true;
+  std::int64_t ns_steps = 5;  ///< Newton-Schulz iterations.
+  /// Before each update, scales a kernel so that its filters have a mean square norm of 1. This
+  /// takes the place of its weight decay, and suits kernels that a BatchNorm follows.
+  bool unit_norm = false;
+  /// Layers whose kernels are left to Adam, named as in WeightGroup. The last one is best left.
+  std::vector<std::string> exclude_layers{};
+  double adam_lr_ratio = 0.05;  ///< Adam's learning rate, as a share of learning_rate.
+  double adam_beta_1 = 0.9;
+  double adam_beta_2 = 0.999;
+  double epsilon = 1e-7;
+  double weight_decay = 0;
+  std::optional<double> clipnorm{};
+  std::optional<double> clipvalue{};
+  std::optional<double> global_clipnorm{};
+  bool use_ema = false;
+  double ema_momentum = 0.99;
+  std::int64_t gradient_accumulation_steps = 1;
+  std::vector<WeightGroup> groups{};
+};
+
+/// Moves each kernel along the nearest orthogonal matrix to its gradient's momentum (Jordan and
+/// others, 2024). A kernel is a weight of two or more axes, whose last counts its filters. The
+/// other weights get Adam.
+struct Muon : Optimizer {
+  explicit Muon(const MuonOptions& options = {}, Location where = Location::current());
 };
 
 }  // namespace candor

@@ -57,6 +57,14 @@ struct CosineDecay : Schedule {
               Location where = Location::current());
 };
 
+using LinearDecayOptions = CosineDecayOptions;
+
+/// The same, but it falls in a line.
+struct LinearDecay : Schedule {
+  LinearDecay(double peak_rate, std::int64_t decay_steps, const LinearDecayOptions& options = {},
+              Location where = Location::current());
+};
+
 struct OneCycleOptions {
   double warmup_fraction = 0.3;
   double initial_divisor = 25;  ///< The first rate is the peak over this.

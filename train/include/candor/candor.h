@@ -14,6 +14,7 @@
 #include "candor/model.h"
 #include "candor/ops.h"
 #include "candor/optimizers.h"
+#include "candor/precision.h"
 #include "candor/readers.h"
 #include "candor/report.h"
 #include "candor/safetensors.h"

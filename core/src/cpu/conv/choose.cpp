@@ -7,7 +7,8 @@ namespace {
 /// Compares costs in vector multiplications. They depend on the shapes and the instruction set
 /// alone, so the choice is the same on every run.
 bool suits_winograd(const Convolution& c) {
-  if (c.window.size != 3 || c.window.strides != 1 || c.window.dilation != 1) return false;
+  const Window& w = c.window;
+  if ((w.size != 3 && w.size != 2) || w.strides != 1 || w.dilation != 1) return false;
   const std::int64_t transform = tune("TC", 200);  // Of one vector of a tile, or of a filter.
   constexpr std::int64_t start = 20'000;
   const std::int64_t lanes = product_loops(c.target()[3]).lanes;
@@ -15,8 +16,9 @@ bool suits_winograd(const Convolution& c) {
   const std::int64_t in = divide_up(depth, lanes);
   const std::int64_t out = divide_up(c.target()[3], lanes);
   const std::int64_t each_tile = tile_points * depth * out + transform * (in + out);
-  return start + Tiling(c).count() * each_tile + transform * depth * out <
-         terms_of(regions_of(c)) * out;
+  const std::int64_t directly =
+      terms_of(regions_of(c)) * out / (paired_loops(c) != nullptr ? 2 : 1);
+  return start + Tiling(c).count() * each_tile + transform * depth * out < directly;
 }
 
 }  // namespace

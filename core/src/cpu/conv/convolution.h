@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "candor/precision.h"
 #include "cpu/simd/loops.h"
 #include "graph/op.h"
 
@@ -16,13 +17,25 @@ struct Convolution {
   Shape x;
   Shape y;
   Window window;
+  ProductPrecision precision = ProductPrecision::float32;
 
   bool is_transposed() const { return pass == Op::conv_input_grad; }
   /// The images that the kernel slides over, and those that come of it.
   const Shape& source() const { return is_transposed() ? y : x; }
   const Shape& target() const { return is_transposed() ? x : y; }
+  Convolution with_source(const Shape& images) const {
+    return {pass, is_transposed() ? x : images, is_transposed() ? images : y, window, precision};
+  }
   std::int64_t taps() const { return window.size.height * window.size.width; }
 };
+
+/// Null unless the direct algorithm multiplies in bfloat16. The terms of a sum go in pairs: of
+/// pixels for a kernel's gradient, and otherwise of channels.
+inline const PairLoops* paired_loops(const Convolution& c) {
+  const bool pairs_up = c.pass == Op::conv_kernel_grad || c.source()[3] % 2 == 0;
+  const bool pays = c.source()[3] >= 16 && c.target()[3] >= 16;
+  return c.precision == ProductPrecision::bfloat16 && pairs_up && pays ? pair_loops() : nullptr;
+}
 
 /// An op's two inputs and its result. A kernel's gradient has no epilogue.
 struct Factors {
@@ -45,7 +58,7 @@ Algorithm choose_algorithm(const Convolution& convolution);
 Algorithm direct(const Convolution& convolution);
 Algorithm direct_kernel_gradient(const Convolution& convolution);
 
-/// The same, for a 3x3 window with no stride or dilation.
+/// The same, for a 3x3 or 2x2 window with no stride or dilation.
 Algorithm winograd(const Convolution& convolution);
 Algorithm winograd_kernel_gradient(const Convolution& convolution);
 

@@ -15,6 +15,7 @@ class DirectGradient {
       : filters_(convolution.y[3]),
         depth_(convolution.taps() * convolution.x[3]),
         loops_(&product_loops(filters_)),
+        pairs_(paired_loops(convolution)),
         regions_(regions_of(convolution)),
         piece_rows_(depth_ <= side + side / 4 ? depth_ : side),
         patch_step_(staggered(piece_rows_)),
@@ -80,24 +81,31 @@ class DirectGradient {
     }
   }
 
-  void multiply(const Piece& piece, std::int64_t pixels, const float* scratch, float* gradient,
+  void multiply(const Piece& piece, std::int64_t pixels, float* scratch, float* gradient,
                 bool accumulate) const {
-    loops_->multiply_matrices(
-        {.rows = piece.rows.size(),
-         .columns = piece.columns.size(),
-         .depth = pixels,
-         .left = scratch + staged_.floats,
-         .left_row_step = 1,
-         .left_depth_step = patch_step_,
-         .right = staged_.at(scratch),
-         .result = gradient + piece.rows.begin * filters_ + piece.columns.begin,
-         .result_row_step = filters_,
-         .accumulate = accumulate});
+    if (pairs_ != nullptr) {
+      staged_.for_each(piece.columns, scratch, [&](Range, float* panel) {
+        pairs_->pair_rows(panel, pixels, staged_.width, panel);
+      });
+      pairs_->pair_rows(scratch + staged_.floats, pixels, patch_step_, scratch + staged_.floats);
+    }
+    const auto product = pairs_ != nullptr ? pairs_->multiply_matrices : loops_->multiply_matrices;
+    product({.rows = piece.rows.size(),
+             .columns = piece.columns.size(),
+             .depth = pairs_ != nullptr ? divide_up(pixels, 2) : pixels,
+             .left = scratch + staged_.floats,
+             .left_row_step = 1,
+             .left_depth_step = patch_step_,
+             .right = staged_.at(scratch),
+             .result = gradient + piece.rows.begin * filters_ + piece.columns.begin,
+             .result_row_step = filters_,
+             .accumulate = accumulate});
   }
 
   std::int64_t filters_;
   std::int64_t depth_;  ///< The gradient's rows: taps times channels.
   const ProductLoops* loops_;
+  const PairLoops* pairs_;
   std::vector<Region> regions_;
   std::int64_t piece_rows_;
   std::int64_t patch_step_;
@@ -110,7 +118,8 @@ class DirectGradient {
 
 Algorithm direct_kernel_gradient(const Convolution& convolution) {
   const DirectGradient algorithm(convolution);
-  return {algorithm, algorithm.scratch_floats(), "direct"};
+  return {algorithm, algorithm.scratch_floats(),
+          paired_loops(convolution) != nullptr ? "direct, bfloat16" : "direct"};
 }
 
 }  // namespace candor::detail::cpu

@@ -8,19 +8,20 @@ namespace candor::detail::cpu {
 
 constexpr std::int64_t tile_points = 36;
 
-/// A 3x3 convolution's images, cut into the tiles of Winograd's F(4x4, 3x3).
+/// A convolution's images, cut into the tiles of Winograd's F(4x4, 3x3) or F(5x5, 2x2).
 class Tiling {
  public:
   explicit Tiling(const Convolution& c)
-      : source_(c.source()),
+      : side_(7 - c.window.size.width),
+        source_(c.source()),
         target_(c.target()),
-        padding_(c.is_transposed()
-                     ? Size2D(2 - c.window.pad_before.height, 2 - c.window.pad_before.width)
-                     : c.window.pad_before),
-        zeros_(std::max(source_[3], target_[3])) {}
+        padding_(c.window.pad_before),
+        zeros_(std::max(source_[3], target_[3])) {
+    if (c.is_transposed()) padding_ = {6 - side_ - padding_.height, 6 - side_ - padding_.width};
+  }
 
   std::int64_t count() const {
-    return target_[0] * divide_up(target_[1], 4) * divide_up(target_[2], 4);
+    return target_[0] * divide_up(target_[1], side_) * divide_up(target_[2], side_);
   }
 
   Tiles in_source(Range tiles, std::int64_t channels) const {
@@ -32,10 +33,11 @@ class Tiling {
 
  private:
   Tiles in(const Shape& images, Size2D padding, Range tiles, std::int64_t channels) const {
-    return {.first = tiles.begin,
+    return {.side = side_,
+            .first = tiles.begin,
             .count = tiles.size(),
-            .down = divide_up(target_[1], 4),
-            .across = divide_up(target_[2], 4),
+            .down = divide_up(target_[1], side_),
+            .across = divide_up(target_[2], side_),
             .height = images[1],
             .width = images[2],
             .pad_top = padding.height,
@@ -45,6 +47,7 @@ class Tiling {
             .zeros = zeros_.data()};
   }
 
+  std::int64_t side_;
   Shape source_;
   Shape target_;
   Size2D padding_;
@@ -90,8 +93,9 @@ class Lookahead {
 
   void advance() {
     const std::int64_t end = std::min(left_.end, left_.begin + step_ + cache_line / 2);
-    for (; left_.begin < end; left_.begin += cache_line)
+    for (; left_.begin < end; left_.begin += cache_line) {
       __builtin_prefetch(tensor_ + left_.begin, 0, 2);
+    }
   }
 
  private:

@@ -1,8 +1,9 @@
 #include "cpu/conv/blocks.h"
 
-// Each pixel of the small image becomes a 2x2 block of the result, and all four depend on the same
-// 3x3 small pixels. So this is a 3x3 convolution at the small size with four times the filters,
-// whose result is then spread out. The doubled image never exists.
+// Each 2x2 pixels of the small image decide one 2x2 block of the result, which lies over the corner
+// where they meet. So this is a 2x2 convolution at the small size with four times the filters,
+// whose blocks are then spread out. Those at the border hang over it. The doubled image never
+// exists.
 
 namespace candor::detail::cpu {
 namespace {
@@ -13,10 +14,12 @@ class Upsampled {
       : pass_(c.pass),
         channels_(c.x[3]),
         filters_(c.y[3]),
+        height_(c.x[1]),
         width_(c.x[2]),
-        rows_(c.x[0] * c.x[1], 4 * width_ * filters_),
-        inner_(choose_algorithm({c.pass, c.x, c.x.with(3, 4 * filters_), c.window})),
-        weights_at_(round_up(c.y.elements(), cache_line)),
+        blocks_{c.x[0], height_ + 1, width_ + 1, 4 * filters_},
+        rows_(blocks_[0] * blocks_[1], blocks_[2] * blocks_[3]),
+        inner_(choose_algorithm({c.pass, c.x, blocks_, {2, 1, 1, 1}, c.precision})),
+        weights_at_(round_up(blocks_.elements(), cache_line)),
         epilogue_at_(weights_at_ + round_up(wide_weights(), cache_line)),
         inner_at_(epilogue_at_ + round_up(8 * filters_, cache_line)) {}
 
@@ -30,7 +33,7 @@ class Upsampled {
     if (pass_ == Op::conv_kernel_grad) {
       gather(io.second, blocks);
       inner_.run({io.first, blocks, wide, {}, scratch});
-      std::fill_n(io.result, wide_weights() / 4, 0.0F);
+      std::fill_n(io.result, 9 * channels_ * filters_, 0.0F);
       for_each_link(
           [&](std::int64_t given, std::int64_t made) { add(wide + made, io.result + given); });
       return;
@@ -52,7 +55,7 @@ class Upsampled {
   }
 
  private:
-  std::int64_t wide_weights() const { return 9 * channels_ * 4 * filters_; }
+  std::int64_t wide_weights() const { return 4 * channels_ * 4 * filters_; }
 
   /// Calls `link(offset, wide offset)` for each row of the given weights, and each row of the wide
   /// ones that it is part of.
@@ -60,8 +63,7 @@ class Upsampled {
   void for_each_link(Link link) const {
     for (std::int64_t tap = 0; tap < 9; ++tap) {
       for (std::int64_t corner = 0; corner < 4; ++corner) {
-        const std::int64_t met =
-            (corner / 2 + tap / 3 + 1) / 2 * 3 + (corner % 2 + tap % 3 + 1) / 2;
+        const std::int64_t met = (corner / 2 + tap / 3) / 2 * 2 + (corner % 2 + tap % 3) / 2;
         for (std::int64_t channel = 0; channel < channels_; ++channel) {
           link((tap * channels_ + channel) * filters_,
                ((met * channels_ + channel) * 4 + corner) * filters_);
@@ -80,35 +82,52 @@ class Upsampled {
     return to;
   }
 
-  /// Calls `copy(offset in the blocks, offset in the large image)` for each large row.
-  template <class Copy>
-  void for_each_row(Copy copy) const {
+  /// Calls `visit(start, large start)` for the upper and the lower half of each row of blocks. The
+  /// second is -1 if that half lies outside the large image.
+  template <class Visit>
+  void for_each_half(Visit visit) const {
     rows_.for_each([&](std::int64_t row) {
-      const std::int64_t start = row * 4 * width_ * filters_;
-      copy(start, start);
-      copy(start + 2 * filters_, start + 2 * filters_ * width_);
+      for (std::int64_t half = 0; half < 2; ++half) {
+        const std::int64_t down = row % blocks_[1] * 2 + half - 1;
+        const std::int64_t large = (row / blocks_[1] * 2 * height_ + down) * 2 * width_ * filters_;
+        visit((row * blocks_[2] * 4 + 2 * half) * filters_,
+              down >= 0 && down < 2 * height_ ? large : -1);
+      }
     });
   }
 
   void gather(const float* large, float* blocks) const {
-    for_each_row([&](std::int64_t block, std::int64_t row) {
-      loops().products.copy_rows(
-          {width_, 2 * filters_, large + row, 2 * filters_, blocks + block, 4 * filters_});
+    for_each_half([&, k = filters_](std::int64_t start, std::int64_t large_start) {
+      float* to = blocks + start;
+      if (large_start < 0) {
+        for (std::int64_t i = 0; i <= width_; ++i) std::fill_n(to + i * 4 * k, 2 * k, 0.0F);
+        return;
+      }
+      const float* from = large + large_start;
+      std::copy_n(from, k, std::fill_n(to, k, 0.0F));
+      loops().products.copy_rows({width_ - 1, 2 * k, from + k, 2 * k, to + 4 * k, 4 * k});
+      std::fill_n(std::copy_n(from + (2 * width_ - 1) * k, k, to + width_ * 4 * k), k, 0.0F);
     });
   }
 
   void spread(const float* blocks, float* large) const {
-    for_each_row([&](std::int64_t block, std::int64_t row) {
-      loops().products.copy_rows(
-          {width_, 2 * filters_, blocks + block, 4 * filters_, large + row, 2 * filters_});
+    for_each_half([&, k = filters_](std::int64_t start, std::int64_t large_start) {
+      if (large_start < 0) return;
+      const float* from = blocks + start;
+      float* to = large + large_start;
+      std::copy_n(from + k, k, to);
+      loops().products.copy_rows({width_ - 1, 2 * k, from + 4 * k, 4 * k, to + k, 2 * k});
+      std::copy_n(from + width_ * 4 * k, k, to + (2 * width_ - 1) * k);
     });
   }
 
   Op pass_;
   std::int64_t channels_;
   std::int64_t filters_;
+  std::int64_t height_;  ///< Of the small images.
   std::int64_t width_;
-  Partition rows_;  ///< Of the small images.
+  Shape blocks_;
+  Partition rows_;  ///< Of the blocks.
   Algorithm inner_;
   std::int64_t weights_at_;
   std::int64_t epilogue_at_;

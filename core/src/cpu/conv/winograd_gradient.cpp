@@ -22,7 +22,7 @@ class WinogradGradient {
         inputs_(*loops_, block_tiles_, std::min(channels_, side_), sums_.end()),
         gradients_(*loops_, block_tiles_, std::min(filters_, side_), inputs_.end()),
         tasks_(threads_for(tiling_.count() * tile_points * channels_ * filters_),
-               pieces_of({channels_, filters_}, side_, side_), 9 * channels_ * filters_,
+               pieces_of({channels_, filters_}, side_, side_), c_.taps() * channels_ * filters_,
                gradients_.end()) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
@@ -36,7 +36,8 @@ class WinogradGradient {
       });
       Planes row = sums_.at(scratch);
       for (std::int64_t channel = piece.rows.begin; channel < piece.rows.end; ++channel) {
-        loops_->restore_weights(row, piece.columns.size(), channels_ * filters_,
+        loops_->restore_weights(c_.window.size.width, row, piece.columns.size(),
+                                channels_ * filters_,
                                 gradient + channel * filters_ + piece.columns.begin);
         row.data += row.row_step;
       }

@@ -1,5 +1,6 @@
 #include <Eigen/Core>
 #include <cmath>
+#include <numbers>
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "cpu/simd/target.h"
@@ -30,24 +31,36 @@ void with_lane(Lane<float> lane, Use use) {
 /// Applies one of Eigen's vectorized functions to whole packets only, so that an element's result
 /// does not depend on where in the array it lies.
 template <class Function>
-void by_packets(const float* x, float* out, std::int64_t count, Function function) {
-  using Chunk = Eigen::Array<float, 16, 1>;
+[[gnu::flatten]] void by_packets(const float* x, float* out, std::int64_t count,
+                                 Function function) {
+  using Chunk = Eigen::Array<float, 32, 1>;
   constexpr std::int64_t width = Chunk::SizeAtCompileTime;
-  for (std::int64_t i = 0; i < count; i += width) {
-    const std::int64_t left = count - i;
-    Chunk chunk = Chunk::Ones();
-    if (left >= width) {
-      chunk = Eigen::Map<const Chunk>(x + i);
-    } else {
-      chunk.head(left) = ConstArray(x + i, left);
-    }
-    chunk = chunk.isNaN().select(chunk, function(chunk).eval());
-    if (left >= width) {
-      Eigen::Map<Chunk>(out + i) = chunk;
-    } else {
-      Array(out + i, left) = chunk.head(left);
-    }
-  }
+  const auto apply = [&](const Chunk& chunk, float* to) {
+    const Chunk result = function(chunk);
+    // Some of Eigen's functions lose NaN, and its select() is not vectorized.
+    each(width, to, [&](std::int64_t i) {
+      const float given = chunk[i];
+      const float made = result[i];
+      return given != given ? given : made;
+    });
+  };
+  std::int64_t i = 0;
+  for (; i + width <= count; i += width) apply(Eigen::Map<const Chunk>(x + i), out + i);
+  if (i == count) return;
+  Chunk last = Chunk::Ones();
+  last.head(count - i) = ConstArray(x + i, count - i);
+  apply(Chunk(last), last.data());
+  Array(out + i, count - i) = last.head(count - i);
+}
+
+template <class Chunk>
+Chunk normal_below(const Chunk& x) {
+  return 0.5F + 0.5F * (x * (1 / std::numbers::sqrt2_v<float>)).erf();
+}
+
+template <class Chunk>
+Chunk normal_density(const Chunk& x) {
+  return (-0.5F * x * x).exp() * (std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>);
 }
 
 void map_unary(Function function, const float* x, float* out, std::int64_t count) {
@@ -70,6 +83,9 @@ void map_unary(Function function, const float* x, float* out, std::int64_t count
     case Function::tanh: return eigen([](const auto& a) { return a.tanh(); });
     case Function::erf: return eigen([](const auto& a) { return a.erf(); });
     case Function::sigmoid: return eigen([](const auto& a) { return 1.0F / (1.0F + (-a).exp()); });
+    case Function::gelu: return eigen([](const auto& a) { return (a * normal_below(a)).eval(); });
+    case Function::gelu_slope:
+      return eigen([](const auto& a) { return (normal_below(a) + a * normal_density(a)).eval(); });
     default: return apply([](float a) { return a; });
   }
 }

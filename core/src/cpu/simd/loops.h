@@ -100,4 +100,7 @@ const Loops& loops();
 /// Those, or narrower ones whose vectors a row of `columns` fills better.
 const ProductLoops& product_loops(std::int64_t columns);
 
+/// Null if the CPU, or CANDOR_ISA, does not allow them.
+const PairLoops* pair_loops();
+
 }  // namespace candor::detail::cpu

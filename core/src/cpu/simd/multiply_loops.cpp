@@ -39,7 +39,7 @@ struct Accumulators {
       for (int i = 0; i < width; ++i) factors[i] = AllLanes::load(right + i * lanes);
 #pragma GCC unroll 32
       for (int i = 0; i < height * width; ++i) {
-        sums[i / width][i % width] += left[i / width][at] * factors[i % width];
+        multiply_add(sums[i / width][i % width], left[i / width][at], factors[i % width]);
       }
     }
   }

@@ -67,9 +67,10 @@ struct RowCopy {
   const std::int64_t* offsets = nullptr;  ///< If given, each row's, in place of `from_step`.
 };
 
-/// Some consecutive tiles of a batch of images, for Winograd's F(4x4, 3x3). Tiles start 4 pixels
-/// apart; one covers 6x6 pixels of a convolution's input, and 4x4 of its output.
+/// Some consecutive tiles of a batch of images, for Winograd's method. Tiles start `side` pixels
+/// apart; one covers 6x6 pixels of a convolution's input, and side x side of its output.
 struct Tiles {
+  std::int64_t side;  ///< 4 for a 3x3 window, and 5 for a 2x2.
   std::int64_t first;
   std::int64_t count;
   std::int64_t down;  ///< Tiles in one image.
@@ -106,10 +107,24 @@ struct ProductLoops {
   void (*transform_images)(const Tiles&, const float* images, const Planes&);
   void (*transform_gradients)(const Tiles&, const float* images, const Planes&);
   void (*restore_images)(const Tiles&, const Planes&, const Epilogue&, float* images);
-  /// From 9 taps of `count` values each, a multiple of `lanes`.
-  void (*transform_weights)(const float* taps, std::int64_t count, const Planes&);
-  /// The planes' first row, as the gradient of 9 taps.
-  void (*restore_weights)(const Planes&, std::int64_t columns, std::int64_t tap_step, float* taps);
+  /// From size x size taps of `count` values each, a multiple of `lanes`.
+  void (*transform_weights)(std::int64_t size, const float* taps, std::int64_t count,
+                            const Planes&);
+  /// The planes' first row, as the gradient of size x size taps.
+  void (*restore_weights)(std::int64_t size, const Planes&, std::int64_t columns,
+                          std::int64_t tap_step, float* taps);
+};
+
+/// Products in bfloat16. Two neighbouring terms of a sum take the place of one float, so these have
+/// half the depth. The panels are those of the widest ProductLoops.
+struct PairLoops {
+  void (*multiply_patches)(const PatchProduct&);
+  void (*multiply_matrices)(const MatrixProduct&);
+  /// Rounds `count` pairs of neighbours.
+  void (*pair_neighbours)(const float* from, std::int64_t count, float* to);
+  /// Makes one row of each two, in which a last odd one pairs with zeros. `width` is whole vectors.
+  /// `to` may be `from`, or before it.
+  void (*pair_rows)(const float* from, std::int64_t rows, std::int64_t width, float* to);
 };
 
 }  // namespace candor::detail::cpu

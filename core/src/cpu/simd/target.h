@@ -29,9 +29,10 @@ void transform_images(const Tiles& tiles, const float* images, const Planes& pla
 void transform_gradients(const Tiles& tiles, const float* images, const Planes& planes);
 void restore_images(const Tiles& tiles, const Planes& planes, const Epilogue& epilogue,
                     float* images);
-void transform_weights(const float* taps, std::int64_t count, const Planes& planes);
-void restore_weights(const Planes& planes, std::int64_t columns, std::int64_t tap_step,
-                     float* taps);
+void transform_weights(std::int64_t size, const float* taps, std::int64_t count,
+                       const Planes& planes);
+void restore_weights(std::int64_t size, const Planes& planes, std::int64_t columns,
+                     std::int64_t tap_step, float* taps);
 
 /// Unlike max(x, 0), this lets NaN through, so that the step's check can see it.
 inline float rectify(float x) { return x < 0 ? 0 : x; }

@@ -26,6 +26,16 @@ constexpr int widest_tile = 2;
 
 using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
 
+/// Adds the product of one value of a left side with a vector of a right side.
+[[gnu::always_inline]] inline void multiply_add(Vector& sum, float left, Vector right) {
+#ifdef CANDOR_PAIRS
+  sum = _mm512_dpbf16_ps(sum, __builtin_bit_cast(__m512bh, _mm512_set1_ps(left)),
+                         __builtin_bit_cast(__m512bh, right));
+#else
+  sum += left * right;
+#endif
+}
+
 /// Loads and stores all lanes.
 struct AllLanes {
   static Vector load(const float* from) {

@@ -3,7 +3,7 @@
 #include "cpu/simd/target.h"
 #include "cpu/simd/vector.h"
 
-// Winograd's F(4x4, 3x3) evaluates a tile and a filter at six points in each direction, multiplies
+// Winograd's method evaluates a tile and a filter at six points in each direction, multiplies
 // there, and interpolates. The points are 0, +-a, +-b and infinity. These a and b are exact in
 // binary, and lose far less precision than the customary 1 and 2.
 
@@ -36,44 +36,56 @@ using Line = std::array<Vector, size>;
           d[5] - bb * d[3] - aa * odd_a};
 }
 
-/// A'.
-[[gnu::always_inline]] inline Line<4> to_results(const Line<6>& m) {
-  const Vector sum_a = m[1] + m[2];
-  const Vector gap_a = m[1] - m[2];
-  const Vector sum_b = m[3] + m[4];
-  const Vector gap_b = m[3] - m[4];
-  return {m[0] + sum_a + sum_b, a * gap_a + b * gap_b, aa * sum_a + bb * sum_b,
-          m[5] + a * aa * gap_a + b * bb * gap_b};
+/// The polynomial with these coefficients, at each point: A.
+template <std::size_t size>
+[[gnu::always_inline]] inline Line<6> evaluate(const Line<size>& y) {
+  const auto every_other = [&](std::size_t first, float square) {
+    Vector sum = y[first];
+    if (first + 2 < size) sum += square * y[first + 2];
+    if (first + 4 < size) sum += square * square * y[first + 4];
+    return sum;
+  };
+  const Vector even_a = every_other(0, aa);
+  const Vector odd_a = every_other(1, aa);
+  const Vector even_b = every_other(0, bb);
+  const Vector odd_b = every_other(1, bb);
+  return {
+      y[0],       even_a + a * odd_a, even_a - a * odd_a, even_b + b * odd_b, even_b - b * odd_b,
+      y[size - 1]};
 }
 
-/// A.
-[[gnu::always_inline]] inline Line<6> from_results(const Line<4>& y) {
-  const Vector even_a = y[0] + aa * y[2];
-  const Vector odd_a = y[1] + aa * y[3];
-  const Vector even_b = y[0] + bb * y[2];
-  const Vector odd_b = y[1] + bb * y[3];
-  return {y[0], even_a + a * odd_a, even_a - a * odd_a, even_b + b * odd_b, even_b - b * odd_b,
-          y[3]};
+/// Its transpose: A'.
+template <std::size_t size>
+[[gnu::always_inline]] inline Line<size> combine(const Line<6>& m) {
+  const Line<2> by_a{m[1] + m[2], m[1] - m[2]};
+  const Line<2> by_b{m[3] + m[4], m[3] - m[4]};
+  constexpr std::array powers_of_a{1.0F, a, aa, a * aa, aa * aa};
+  constexpr std::array powers_of_b{1.0F, b, bb, b * bb, bb * bb};
+  Line<size> y;
+#pragma GCC unroll 5
+  for (std::size_t i = 0; i < size; ++i) {
+    y[i] = powers_of_a[i] * by_a[i % 2];
+    if (i == 0) y[i] += m[0];
+    if (i == size - 1) y[i] += m[5];
+    y[i] += powers_of_b[i] * by_b[i % 2];
+  }
+  return y;
+}
+
+[[gnu::always_inline]] inline Line<6> weighed(const Line<6>& u) {
+  return {at_0 * u[0], at_a * u[1], at_a * u[2], at_b * u[3], at_b * u[4], u[5]};
 }
 
 /// G.
-[[gnu::always_inline]] inline Line<6> from_taps(const Line<3>& g) {
-  const Vector even_a = at_a * (g[0] + aa * g[2]);
-  const Vector even_b = at_b * (g[0] + bb * g[2]);
-  return {at_0 * g[0],
-          even_a + a * at_a * g[1],
-          even_a - a * at_a * g[1],
-          even_b + b * at_b * g[1],
-          even_b - b * at_b * g[1],
-          g[2]};
+template <std::size_t size>
+[[gnu::always_inline]] inline Line<6> from_taps(const Line<size>& g) {
+  return weighed(evaluate(g));
 }
 
 /// G'.
-[[gnu::always_inline]] inline Line<3> to_taps(const Line<6>& u) {
-  const Vector sum_a = at_a * (u[1] + u[2]);
-  const Vector sum_b = at_b * (u[3] + u[4]);
-  return {at_0 * u[0] + sum_a + sum_b, a * at_a * (u[1] - u[2]) + b * at_b * (u[3] - u[4]),
-          u[5] + aa * sum_a + bb * sum_b};
+template <std::size_t size>
+[[gnu::always_inline]] inline Line<size> to_taps(const Line<6>& u) {
+  return combine<size>(weighed(u));
 }
 
 /// Applies `line` down the columns of a square, and then along its rows. `load(index)` and
@@ -125,8 +137,8 @@ template <class Visit>
   std::int64_t down = t.first / t.across % t.down;
   std::int64_t across = t.first % t.across;
   for (std::int64_t index = 0; index < t.count; ++index) {
-    const std::int64_t row = 4 * down - t.pad_top;
-    const std::int64_t column = 4 * across - t.pad_left;
+    const std::int64_t row = t.side * down - t.pad_top;
+    const std::int64_t column = t.side * across - t.pad_left;
     visit(index, Corner{((image * t.height + row) * t.width + column) * t.pixel_step, row, column});
     if (++across < t.across) continue;
     across = 0;
@@ -149,8 +161,9 @@ std::uint64_t bits_inside(std::int64_t first, std::int64_t side, std::int64_t le
 template <std::size_t size, Line<6> (*line)(const Line<size>&)>
 [[gnu::flatten]] void transform_tiles(const Tiles t, const float* images, const Planes planes) {
   std::array<std::int64_t, size * size> offsets;
-  for (std::size_t i = 0; i < offsets.size(); ++i)
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
     offsets[i] = (i / size * t.width + i % size) * t.pixel_step;
+  }
   for_each_tile(t, [&](std::int64_t index, const Corner& corner) {
     const std::uint64_t inside = bits_inside(corner.row, size, t.height, size) *
                                  bits_inside(corner.column, size, t.width, 1);
@@ -168,6 +181,48 @@ template <std::size_t size, Line<6> (*line)(const Line<size>&)>
   });
 }
 
+template <std::int64_t side>
+[[gnu::flatten]] void restore_tiles(const Tiles t, const Planes planes, const Epilogue epilogue,
+                                    float* images) {
+  for_each_tile(t, [&](std::int64_t index, const Corner& corner) {
+    const std::int64_t rows = t.height - corner.row < side ? t.height - corner.row : side;
+    const std::int64_t columns = t.width - corner.column;
+    for_each_vector(t.channels, [&](std::int64_t channel, auto part) {
+      Line<side * side> results;
+      transform_square(
+          combine<side>,
+          from_planes(planes.data + index * planes.row_step + channel, planes.plane_step),
+          [&](std::size_t pixel, Vector value) { results[pixel] = value; });
+      for (std::int64_t down = 0; down < rows; ++down) {
+        const std::int64_t start = corner.offset + down * t.width * t.pixel_step + channel;
+#pragma GCC unroll 5
+        for (std::int64_t across = 0; across < side; ++across) {
+          if (across == columns) break;
+          finish(results[down * side + across], epilogue, part, channel,
+                 start + across * t.pixel_step, images);
+        }
+      }
+    });
+  });
+}
+
+template <std::size_t size>
+void transform_taps(const float* taps, std::int64_t count, const Planes& planes) {
+  for (std::int64_t i = 0; i < count; i += lanes) {
+    transform_square(from_taps<size>, from_planes(taps + i, count),
+                     into_planes(planes.data + i, planes.plane_step));
+  }
+}
+
+template <std::size_t size>
+void restore_taps(const Planes& planes, std::int64_t columns, std::int64_t tap_step, float* taps) {
+  for_each_vector(columns, [&](std::int64_t column, auto part) {
+    transform_square(
+        to_taps<size>, from_planes(planes.data + column, planes.plane_step),
+        [&](std::size_t tap, Vector value) { part.store(taps + tap * tap_step + column, value); });
+  });
+}
+
 }  // namespace
 
 void transform_images(const Tiles& tiles, const float* images, const Planes& planes) {
@@ -175,46 +230,23 @@ void transform_images(const Tiles& tiles, const float* images, const Planes& pla
 }
 
 void transform_gradients(const Tiles& tiles, const float* images, const Planes& planes) {
-  transform_tiles<4, from_results>(tiles, images, planes);
+  (tiles.side == 4 ? transform_tiles<4, evaluate<4>>
+                   : transform_tiles<5, evaluate<5>>)(tiles, images, planes);
 }
 
 void restore_images(const Tiles& tiles, const Planes& planes, const Epilogue& epilogue,
                     float* images) {
-  for_each_tile(tiles, [images, t = tiles, p = planes, e = epilogue](std::int64_t index,
-                                                                     const Corner& corner) {
-    const std::int64_t rows = t.height - corner.row < 4 ? t.height - corner.row : 4;
-    const std::int64_t columns = t.width - corner.column < 4 ? t.width - corner.column : 4;
-    for_each_vector(t.channels, [&](std::int64_t channel, auto part) {
-      std::array<Vector, 16> results;
-      transform_square(to_results, from_planes(p.data + index * p.row_step + channel, p.plane_step),
-                       [&](std::size_t pixel, Vector value) { results[pixel] = value; });
-      for (std::int64_t down = 0; down < rows; ++down) {
-        const std::int64_t start = corner.offset + down * t.width * t.pixel_step + channel;
-#pragma GCC unroll 4
-        for (std::int64_t across = 0; across < 4; ++across) {
-          if (across == columns) break;
-          finish(results[down * 4 + across], e, part, channel, start + across * t.pixel_step,
-                 images);
-        }
-      }
-    });
-  });
+  (tiles.side == 4 ? restore_tiles<4> : restore_tiles<5>)(tiles, planes, epilogue, images);
 }
 
-void transform_weights(const float* taps, std::int64_t count, const Planes& planes) {
-  for (std::int64_t i = 0; i < count; i += lanes) {
-    transform_square(from_taps, from_planes(taps + i, count),
-                     into_planes(planes.data + i, planes.plane_step));
-  }
+void transform_weights(std::int64_t size, const float* taps, std::int64_t count,
+                       const Planes& planes) {
+  (size == 3 ? transform_taps<3> : transform_taps<2>)(taps, count, planes);
 }
 
-void restore_weights(const Planes& planes, std::int64_t columns, std::int64_t tap_step,
-                     float* taps) {
-  for_each_vector(columns, [&](std::int64_t column, auto part) {
-    transform_square(
-        to_taps, from_planes(planes.data + column, planes.plane_step),
-        [&](std::size_t tap, Vector value) { part.store(taps + tap * tap_step + column, value); });
-  });
+void restore_weights(std::int64_t size, const Planes& planes, std::int64_t columns,
+                     std::int64_t tap_step, float* taps) {
+  (size == 3 ? restore_taps<3> : restore_taps<2>)(planes, columns, tap_step, taps);
 }
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

@@ -1,0 +1,88 @@
+#include "descent.h"
+
+#include "candor/ops.h"
+#include "step.h"
+#include "weight_groups.h"
+
+namespace candor::detail {
+namespace {
+
+/// A rule's arguments, with a blank for the gradient. `correction` scales the rate but not the
+/// decay.
+std::vector<Tensor> arguments_for(const Recipe& recipe, const WeightGroup& group,
+                                  std::int64_t iteration, double rate, double correction) {
+  rate *= group.learning_rate_scale;
+  std::vector arguments{Tensor(), Tensor(rate * correction)};
+  if (recipe.decays())
+    arguments.emplace_back(rate * group.weight_decay.value_or(recipe.weight_decay));
+  if (recipe.ema_momentum) arguments.emplace_back(iteration > 0 ? *recipe.ema_momentum : 0.0);
+  return arguments;
+}
+
+void check_names(const Recipe& recipe, const std::vector<Variable>& weights) {
+  for (const WeightGroup& group : recipe.groups) check_weight_name(group.name, "groups", weights);
+  if (!recipe.orthogonalizer) return;
+  for (const std::string& name : recipe.orthogonalizer->excluded) {
+    check_weight_name(name, "exclude_layers", weights);
+  }
+}
+
+/// Turns the update of a kernel into one along its orthogonalized momentum.
+void orthogonalize_update(const std::shared_ptr<OptimizerState>& optimizer,
+                          const Orthogonalizer& how, Step::Update& update) {
+  const auto slots = update.state.begin() + 1;
+  Tensor velocity = *slots;
+  update.arguments[0] = how.direction(update.arguments[0], velocity);
+  if (how.unit_norm) update.arguments[2] = excess_norm(update.state[0]);
+  Step::current().stage(*slots, velocity);
+  update.state.erase(slots, slots + std::ssize(optimizer->recipe.slots));
+  update.rule = {optimizer, &optimizer->kernel_rule};
+}
+
+}  // namespace
+
+void accumulate(const std::shared_ptr<OptimizerState>& optimizer,
+                const std::vector<Variable>& weights, std::span<const Tensor> gradients) {
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    Step::current().stage({{optimizer, &optimizer->accumulation},
+                           {optimizer->slots_of(weights[i]).back()},
+                           {gradients[i]}});
+  }
+}
+
+void descend(const std::shared_ptr<OptimizerState>& optimizer, const std::vector<Variable>& weights,
+             std::vector<Tensor> gradients, std::int64_t iteration, double rate) {
+  Step& step = Step::current();
+  const Recipe& recipe = optimizer->recipe;
+  if (iteration == 0) check_names(recipe, weights);
+  const bool accumulates = recipe.accumulation_steps > 1;
+  for (std::size_t i = 0; accumulates && i < weights.size(); ++i) {
+    const Variable& kept = optimizer->slots_of(weights[i]).back();
+    gradients[i] = (gradients[i] + kept) / recipe.accumulation_steps;
+    step.stage(kept, zeros(kept.shape()));
+  }
+  recipe.clipping.apply(gradients);
+
+  const WeightGroup ungrouped;
+  const double correction = recipe.correction(static_cast<double>(iteration + 1));
+  const std::vector<Tensor> usual = arguments_for(recipe, ungrouped, iteration, rate, correction);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const WeightGroup* group = group_of(weights[i], recipe.groups);
+    const bool is_kernel = recipe.orthogonalizer && recipe.orthogonalizer->takes(weights[i]);
+    const std::vector<Variable>& slots = optimizer->slots_of(weights[i]);
+    Step::Update update{{optimizer, &optimizer->rule}, {}, usual};
+    if (group != nullptr || is_kernel) {
+      update.arguments = arguments_for(recipe, group != nullptr ? *group : ungrouped, iteration,
+                                       rate, is_kernel ? 1 : correction);
+    }
+    update.arguments[0] = std::move(gradients[i]);
+    update.state.reserve(1 + slots.size());
+    update.state.push_back(weights[i]);
+    update.state.insert(update.state.end(), slots.begin(), slots.end() - (accumulates ? 1 : 0));
+    if (recipe.orthogonalizer && is_kernel)
+      orthogonalize_update(optimizer, *recipe.orthogonalizer, update);
+    step.stage(std::move(update));
+  }
+}
+
+}  // namespace candor::detail

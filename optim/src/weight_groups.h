@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "candor/optimizers.h"
+
+namespace candor::detail {
+
+/// Whether `name` is one part of the weight's path, or several in a row.
+bool is_named(const Variable& weight, const std::string& name);
+
+/// Null if it is in none.
+const WeightGroup* group_of(const Variable& weight, std::span<const WeightGroup> groups);
+
+/// Warns if `name`, from the optimizer's `option`, matches none of the weights.
+void check_weight_name(const std::string& name, const char* option,
+                       std::span<const Variable> weights);
+
+/// Checks them too.
+Config groups_config(std::span<const WeightGroup> groups);
+std::vector<WeightGroup> groups_from(const Config& config);
+
+}  // namespace candor::detail
