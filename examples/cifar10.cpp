@@ -19,7 +19,7 @@ struct Settings {
   std::string data;
   std::string dataset = "cifar10";
   std::string model = "fast";
-  std::int64_t epochs = 8;
+  std::int64_t epochs = 6;
   std::int64_t batch_size = 250;
   std::uint64_t seed = 0;
   int threads = available_cores();
@@ -124,8 +124,7 @@ void train_fast(LabelledImages data, const Strategy& strategy, const Settings& s
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   print(model, "single_view_accuracy", test["accuracy"]);
-  if (!std::getenv("NOV"))
-    print(model, "test_accuracy", fast_recipe::accuracy_with_views(model, data.test));
+  print(model, "test_accuracy", fast_recipe::accuracy_with_views(model, data.test));
 }
 
 void train(const Settings& settings) {

@@ -8,10 +8,6 @@ namespace fast_recipe {
 namespace {
 
 constexpr int classes = 10;
-double tune(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}
 
 Tensor mirrored(const Tensor& images) { return slice(images, {{}, {}, {.step = -1}}); }
 
@@ -59,9 +55,7 @@ Sequential block(int filters) {
         filters, 3,
         {.padding = Padding::same, .use_bias = false, .kernel_initializer = partly_identity});
   };
-  const auto norm = [] {
-    return BatchNorm({.momentum = tune("BN", 0.8), .epsilon = 1e-5, .scale = false});
-  };
+  const auto norm = [] { return BatchNorm({.momentum = 0.8, .epsilon = 1e-5, .scale = false}); };
   return {conv(), MaxPool2D(2), norm(), Activation("gelu"), conv(), norm(), Activation("gelu")};
 }
 
@@ -72,7 +66,6 @@ Model network(const Tensor& images) {
   const Normalization standardize;
   standardize.adapt(sample);
   const Tensor whitening = whitening_kernel(standardize(sample));
-  const int wide = static_cast<int>(tune("WIDE", 128));
 
   Sequential model{Input(images.shape().without(0)), standardize};
   model.add(Conv2D(whitening.shape()[3], 2,
@@ -80,8 +73,7 @@ Model network(const Tensor& images) {
                     .use_bias = false,
                     .kernel_initializer = [=](const Shape&) { return whitening; },
                     .trainable = false}));
-  for (const int filters : {64, static_cast<int>(tune("MID", 128)), wide})
-    model.add(block(filters));
+  for (const int filters : {64, 128, 128}) model.add(block(filters));
   model.add(GlobalMaxPool2D());
   model.add(Rescaling(1.0 / 9));
   model.add(Dense(classes, {.activation = "softmax", .use_bias = false, .name = "head"}));
@@ -98,22 +90,22 @@ Dataset training_batches(const Batch& rows, std::int64_t batch_size) {
 }
 
 void compile(const Model& model, std::int64_t steps) {
-  const double peak = tune("LR", 0.1);
-  model.compile(
-      {.optimizer = Muon({.learning_rate = LinearDecay(peak, steps, {.alpha = tune("AL", 0.02)}),
-                          .momentum = tune("MOM", 0.7),
-                          .ns_steps = 3,
-                          .unit_norm = true,
-                          .exclude_layers = {"head"},
-                          .adam_lr_ratio = tune("HEAD", 0.02) / peak,
-                          .adam_beta_1 = 0.85,
-                          .adam_beta_2 = 0.99,
-                          .weight_decay = tune("WD", 0.005) / peak,
-                          .use_ema = true,
-                          .ema_momentum = tune("EMA", 0.9),
-                          .groups = {{"beta", tune("BETA", 1.5)}}}),
-       .loss = CategoricalCrossentropy({.label_smoothing = 0.2}),
-       .metrics = {"accuracy"}});
+  // The more steps there are, the more noise they add up.
+  const double peak = std::min(0.15, 2.4 / std::sqrt(static_cast<double>(steps)));
+  model.compile({.optimizer = Muon({.learning_rate = LinearDecay(peak, steps, {.alpha = 0.02}),
+                                    .momentum = 0.7,
+                                    .ns_steps = 3,
+                                    .unit_norm = true,
+                                    .exclude_layers = {"head"},
+                                    .adam_lr_ratio = 0.02 / peak,
+                                    .adam_beta_1 = 0.85,
+                                    .adam_beta_2 = 0.99,
+                                    .weight_decay = 0.005 / peak,
+                                    .use_ema = true,
+                                    .ema_momentum = 0.9,
+                                    .groups = {{"beta", 1.5}}}),
+                 .loss = CategoricalCrossentropy({.label_smoothing = 0.2}),
+                 .metrics = {"accuracy"}});
 }
 
 double accuracy_with_views(const Model& model, const Batch& rows) {

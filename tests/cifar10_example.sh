@@ -34,6 +34,6 @@ expect_learning() {
   [[ $output =~ test_accuracy=0\.[2-9][0-9]{3}$ ]] || fail "$* did not reach twice the accuracy of guessing"
 }
 
-expect_learning "$example" --model convnet
-expect_learning "$example" --model resnet20 --replicas 2
+expect_learning "$example"
+expect_learning "$example" --model convnet --replicas 2
 if [[ -n ${3:-} ]]; then expect_learning "$3" -np 2 "$example" --model resnet20; fi

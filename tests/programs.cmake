@@ -47,6 +47,9 @@ candor_samples(data ${PROJECT_SOURCE_DIR}/docs/data.md)
 candor_samples(saving ${PROJECT_SOURCE_DIR}/docs/saving.md)
 candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
+add_test(NAME profile
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:readme_1> -P ${CMAKE_CURRENT_SOURCE_DIR}/profile.cmake)
+
 set(package ${CMAKE_CURRENT_BINARY_DIR}/package)
 add_test(NAME package.install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${package}/prefix)
 add_test(NAME package.use
@@ -77,6 +80,6 @@ if(TARGET cifar10)
 endif()
 if(TARGET candor_bench)
   add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01
-    "--benchmark_filter=/(mlp|colorizer)|all_reduce|^train_step/|preflight/resnet20")
+    "--benchmark_filter=/mlp|all_reduce|^train_step/|(checks|mirrored)/colorizer|preflight/resnet20|predict/1/|planning/10/")
   set_tests_properties(bench.train_step PROPERTIES PROCESSORS 2)
 endif()

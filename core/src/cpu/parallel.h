@@ -3,7 +3,9 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <vector>
 
 namespace candor::detail::cpu {
 
@@ -40,6 +42,30 @@ class Partition {
   void for_each(Body body) const {
     run([&](int, std::int64_t begin, std::int64_t end) {
       for (std::int64_t item = begin; item < end; ++item) body(item);
+    });
+  }
+
+  /// Calls `body(part, task)` for each of `tasks`, which are not this partition's items. Each part
+  /// starts on its own share, and then helps the others from their ends, as cores that are shared
+  /// with other programs run at different speeds. So no result may depend on `part`.
+  template <class Body>
+  void share_out(std::int64_t tasks, Body body) const {
+    std::vector<std::atomic<bool>> taken(parts_ > 1 ? tasks : 0);
+    const auto take = [&](std::int64_t task) {
+      return parts_ == 1 || (!taken[task].load() && !taken[task].exchange(true));
+    };
+    run([&](int part, std::int64_t, std::int64_t) {
+      for (std::int64_t task = tasks * part / parts_;
+           task < tasks * (part + 1) / parts_ && take(task); ++task) {
+        body(part, task);
+      }
+      for (int i = 1; i < parts_; ++i) {
+        const int other = (part + i) % parts_;
+        for (std::int64_t task = tasks * (other + 1) / parts_ - 1; task > tasks * other / parts_;
+             --task) {
+          if (take(task)) body(part, task);
+        }
+      }
     });
   }
 

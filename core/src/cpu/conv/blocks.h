@@ -48,47 +48,6 @@ inline Partition threads_for(std::int64_t multiplications) {
   return Partition(multiplications / cache_line);
 }
 
-/// A product's rows and columns, shared among the threads. Each thread prepares the weights of its
-/// own columns, so none waits for another.
-class Grid {
- public:
-  /// Preparing a column costs as much as reading `column_cost` rows.
-  Grid(Partition threads, std::int64_t rows, std::int64_t columns, std::int64_t column_unit,
-       std::int64_t column_cost)
-      : threads_(threads), columns_(columns), unit_(column_unit) {
-    const auto cost = [&](std::int64_t across) {
-      return rows * across / parts() + column_cost * columns / across;
-    };
-    for (std::int64_t across = 2; across <= std::min<std::int64_t>(parts(), columns / unit_);
-         ++across) {
-      const bool is_even = parts() % across == 0 && columns % (across * unit_) == 0;
-      if ((is_even || (parts() % across == 0 && columns >= 4 * across * unit_)) &&
-          cost(across) < cost(across_))
-        across_ = across;
-    }
-  }
-
-  int parts() const { return threads_.parts(); }
-  std::int64_t row_shares() const { return parts() / across_; }
-  std::int64_t most_columns() const {
-    return divide_up(divide_up(columns_, unit_), across_) * unit_;
-  }
-
-  /// Calls `body(part, row share, columns)` on each thread.
-  template <class Body>
-  void run(Body body) const {
-    threads_.run([&](int part, std::int64_t, std::int64_t) {
-      body(part, part / across_, Range{0, columns_}.share(part % across_, across_, unit_));
-    });
-  }
-
- private:
-  Partition threads_;
-  std::int64_t columns_;
-  std::int64_t unit_;
-  std::int64_t across_ = 1;
-};
-
 /// A matrix of up to `rows` x `columns`, laid out as Panels.
 struct PanelLayout {
   PanelLayout(const ProductLoops& loops, std::int64_t rows, std::int64_t columns)

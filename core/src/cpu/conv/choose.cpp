@@ -9,7 +9,7 @@ namespace {
 bool suits_winograd(const Convolution& c) {
   const Window& w = c.window;
   if ((w.size != 3 && w.size != 2) || w.strides != 1 || w.dilation != 1) return false;
-  const std::int64_t transform = tune("TC", 200);  // Of one vector of a tile, or of a filter.
+  constexpr std::int64_t transform = 200;  // Of one vector of a tile, or of a filter.
   constexpr std::int64_t start = 20'000;
   const std::int64_t lanes = product_loops(c.target()[3]).lanes;
   const std::int64_t depth = c.source()[3];

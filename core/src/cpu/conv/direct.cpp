@@ -1,4 +1,4 @@
-#include "cpu/conv/blocks.h"
+#include "cpu/conv/grid.h"
 #include "cpu/conv/regions.h"
 
 // In NHWC, a row of a window is one run of memory. So a convolution is a matrix product whose left
@@ -20,9 +20,8 @@ class Direct {
         taps_(taps_in_use()),
         grid_(threads_for((terms_of(regions_) + c_.target().without(3).elements()) *
                           round_up(columns_, loops_->lanes)),
-              c_.target().without(3).elements(), columns_, loops_->panel_width, 2),
-        block_columns_(columns_in_cache()),
-        packed_(*loops_, c_.taps() * c_.source()[3], std::min(columns_, block_columns_)) {}
+              c_.target().without(3).elements(), columns_, columns_in_cache(), *loops_),
+        packed_(*loops_, c_.taps() * c_.source()[3], grid_.block_columns()) {}
 
   std::int64_t scratch_floats() const {
     return grid_.parts() * packed_.floats + paired_source_.count();
@@ -39,21 +38,19 @@ class Direct {
     // Regions take turns, a slab of the batch at a time, so that its borders are still in cache.
     constexpr std::int64_t slab_floats = 65'536;
     const std::int64_t floats = c_.x.elements() + c_.y.elements();
-    const std::int64_t slabs =
-        regions_.size() == 1 ? 1 : divide_up(floats, slab_floats * grid_.row_shares());
-    grid_.run([&](int part, std::int64_t share, Range columns) {
-      float* packed = io.scratch + part * packed_.floats;
-      columns.in_blocks(block_columns_, [&](Range block) {
-        pack(io.second, block, packed);
-        for (std::int64_t slab = share * slabs; slab < (share + 1) * slabs; ++slab) {
-          for (const Region& region : regions_) {
-            const Range pixels =
-                Range{0, region.pixels()}.share(slab, slabs * grid_.row_shares(), whole_rows);
-            multiply(io, region, pixels, block, packed);
-          }
-        }
-      });
-    });
+    const std::int64_t chunks = grid_.row_chunks();
+    const std::int64_t slabs = regions_.size() == 1 ? 1 : divide_up(floats, slab_floats * chunks);
+    const auto packed = [&](int part) { return io.scratch + part * packed_.floats; };
+    grid_.run([&](int part, Range columns) { pack(io.second, columns, packed(part)); },
+              [&](int part, Range columns, std::int64_t chunk) {
+                for (std::int64_t slab = chunk * slabs; slab < (chunk + 1) * slabs; ++slab) {
+                  for (const Region& region : regions_) {
+                    const Range pixels =
+                        Range{0, region.pixels()}.share(slab, slabs * chunks, whole_rows);
+                    multiply(io, region, pixels, columns, packed(part));
+                  }
+                }
+              });
   }
 
  private:
@@ -74,8 +71,7 @@ class Direct {
   std::int64_t columns_in_cache() const {
     constexpr std::int64_t cached_weights = 65'536;
     const std::int64_t depth = std::max<std::int64_t>(1, std::ssize(taps_) * depth_);
-    const std::int64_t fitting = round_up(divide_up(cached_weights, depth), 64);
-    return std::min(fitting, grid_.most_columns());
+    return divide_up(cached_weights, depth);
   }
 
   void pack(const float* weights, Range columns, float* packed) const {
@@ -119,7 +115,6 @@ class Direct {
   std::vector<Region> regions_;
   std::vector<std::int64_t> taps_;
   Grid grid_;
-  std::int64_t block_columns_;
   PanelLayout packed_;
 };
 

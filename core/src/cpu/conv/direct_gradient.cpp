@@ -22,7 +22,7 @@ class DirectGradient {
         block_pixels_(std::clamp<std::int64_t>(block_floats / patch_step_, 32, most_pixels)),
         staged_(*loops_, block_pixels_, std::min(filters_, side)),
         tasks_(threads_for((terms_of(regions_) + depth_) * round_up(filters_, loops_->lanes)),
-               pieces_of({depth_, filters_}, piece_rows_, side), depth_ * filters_,
+               pieces_of({depth_, filters_}, piece_rows_, side), convolution,
                staged_.floats + block_pixels_ * patch_step_) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }

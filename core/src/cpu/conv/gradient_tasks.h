@@ -16,17 +16,14 @@ class GradientTasks {
     Range columns;
   };
 
-  /// Pieces of equal cost should be neighbours, as they are dealt out in turn.
-  GradientTasks(Partition threads, std::vector<Piece> pieces, std::int64_t weights,
+  GradientTasks(Partition threads, std::vector<Piece> pieces, const Convolution& c,
                 std::int64_t own_floats)
       : threads_(threads),
         pieces_(std::move(pieces)),
-        shares_(std::ssize(pieces_) >= 4 * threads.parts()
-                    ? 1
-                    : threads.parts() / std::gcd(threads.parts(), std::ssize(pieces_))),
+        shares_(shares_for(c.y.without(3).elements())),
         own_floats_(round_up(own_floats, cache_line)),
-        share_floats_(round_up(weights, cache_line)),
-        weights_(weights) {}
+        weights_(c.taps() * c.x[3] * c.y[3]),
+        share_floats_(round_up(weights_.count(), cache_line)) {}
 
   std::int64_t shares() const { return shares_; }
   std::int64_t scratch_floats() const {
@@ -37,13 +34,11 @@ class GradientTasks {
   template <class Task>
   void run(const Factors& io, Task task) const {
     float* others = io.scratch + threads_.parts() * own_floats_;
-    threads_.run([&](int part, std::int64_t, std::int64_t) {
-      for (std::int64_t i = part; i < std::ssize(pieces_) * shares_; i += threads_.parts()) {
-        const std::int64_t share = i % shares_;
-        task(pieces_[i / shares_], share,
-             share == 0 ? io.result : others + (share - 1) * share_floats_,
-             io.scratch + part * own_floats_);
-      }
+    threads_.share_out(std::ssize(pieces_) * shares_, [&](int part, std::int64_t i) {
+      const std::int64_t share = i / std::ssize(pieces_);
+      task(pieces_[i % std::ssize(pieces_)], share,
+           share == 0 ? io.result : others + (share - 1) * share_floats_,
+           io.scratch + part * own_floats_);
     });
     if (shares_ == 1) return;
     weights_.run([&](int, std::int64_t begin, std::int64_t end) {
@@ -56,12 +51,21 @@ class GradientTasks {
   }
 
  private:
+  std::int64_t shares_for(std::int64_t pixels) const {
+    const std::int64_t parts = threads_.parts();
+    if (parts == 1 || std::ssize(pieces_) >= 4 * parts) return 1;
+    // More than one for each thread, where a share's own gradient costs little beside its pixels.
+    constexpr std::int64_t least_pixels = 4096;
+    const std::int64_t even = parts / std::gcd(parts, std::ssize(pieces_));
+    return even * std::clamp<std::int64_t>(pixels / even / least_pixels, 1, 8);
+  }
+
   Partition threads_;
   std::vector<Piece> pieces_;
   std::int64_t shares_;
   std::int64_t own_floats_;
-  std::int64_t share_floats_;
   Partition weights_;
+  std::int64_t share_floats_;
 };
 
 /// Cuts a matrix into pieces of at most `rows` x `columns`.

@@ -104,9 +104,4 @@ class Lookahead {
   std::int64_t step_;
 };
 
-inline std::int64_t tune(const char* name, std::int64_t value) {
-  const char* s = std::getenv(name);
-  return s ? std::atoi(s) : value;
-}
-
 }  // namespace candor::detail::cpu

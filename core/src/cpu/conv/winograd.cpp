@@ -1,3 +1,4 @@
+#include "cpu/conv/grid.h"
 #include "cpu/conv/tiling.h"
 
 // 36 multiplications for each 4x4 pixels and pair of channels, in place of 144. A block of tiles is
@@ -15,31 +16,32 @@ class Winograd {
         loops_(&product_loops(columns_)),
         tiling_(c_),
         grid_(threads_for(tiling_.count() * tile_points * depth_ * columns_), tiling_.count(),
-              columns_, loops_->panel_width, 1),
-        block_columns_(std::min(
-            {columns_, grid_.most_columns(), round_up(divide_up(tune("WC", 16384), depth_), 64)})),
-        block_tiles_(tune("WT", whole_rows)),
-        packed_(*loops_, depth_, block_columns_),
+              columns_, divide_up(cached_weights, depth_), *loops_),
+        packed_(*loops_, depth_, grid_.block_columns()),
         weights_(*loops_, 1, packed_.floats, 0),
-        outputs_(*loops_, block_tiles_, std::max(depth_, block_columns_), weights_.end()),
-        inputs_(*loops_, block_tiles_, std::max(depth_, block_columns_),
+        outputs_(*loops_, block_tiles, std::max(depth_, grid_.block_columns()), weights_.end()),
+        inputs_(*loops_, block_tiles, std::max(depth_, grid_.block_columns()),
                 outputs_.offset + outputs_.plane_step),
         own_floats_(std::max(inputs_.end(), weights_.end() + c_.taps() * packed_.floats)) {}
 
   std::int64_t scratch_floats() const { return grid_.parts() * own_floats_; }
 
   void operator()(const Factors& io) const {
-    grid_.run([&](int part, std::int64_t share, Range columns) {
-      float* scratch = io.scratch + part * own_floats_;
-      const Range tiles = Range{0, tiling_.count()}.share(share, grid_.row_shares(), 4);
-      columns.in_blocks(block_columns_, [&](Range block) {
-        transform_weights(io.second, block, scratch);
-        tiles.in_blocks(block_tiles_, [&](Range some) { convolve(io, some, block, scratch); });
-      });
-    });
+    const auto scratch = [&](int part) { return io.scratch + part * own_floats_; };
+    grid_.run(
+        [&](int part, Range columns) { transform_weights(io.second, columns, scratch(part)); },
+        [&](int part, Range columns, std::int64_t chunk) {
+          Range{0, tiling_.count()}
+              .share(chunk, grid_.row_chunks(), 8)
+              .in_blocks(block_tiles,
+                         [&](Range tiles) { convolve(io, tiles, columns, scratch(part)); });
+        });
   }
 
  private:
+  static constexpr std::int64_t block_tiles = whole_rows;
+  static constexpr std::int64_t cached_weights = 16'384;  ///< For each of the 36 products.
+
   void transform_weights(const float* weights, Range columns, float* scratch) const {
     float* taps = scratch + weights_.end();  // Where the tiles will be.
     for (std::int64_t tap = 0; tap < c_.taps(); ++tap) {
@@ -58,7 +60,7 @@ class Winograd {
       return tensor != io.result ? tensor : nullptr;
     };
     std::array ahead{
-        Lookahead(io.first, c_.source(), {tiles.end, tiles.end + block_tiles_}, tiling_.count(), 1),
+        Lookahead(io.first, c_.source(), {tiles.end, tiles.end + block_tiles}, tiling_.count(), 1),
         in_target(io.result), in_target(unless_result(io.epilogue.addend)),
         in_target(unless_result(io.epilogue.mask))};
     for (std::int64_t point = 0; point < tile_points; ++point) {
@@ -85,8 +87,6 @@ class Winograd {
   const ProductLoops* loops_;
   Tiling tiling_;
   Grid grid_;
-  std::int64_t block_columns_;
-  std::int64_t block_tiles_;
   PanelLayout packed_;
   PlaneLayout weights_;
   PlaneLayout

@@ -16,14 +16,11 @@ class WinogradGradient {
         filters_(convolution.y[3]),
         loops_(&product_loops(filters_)),
         tiling_(convolution),
-        side_(tune("GS", 128)),
-        block_tiles_(tune("GT", 32)),
-        sums_(*loops_, std::min(channels_, side_), std::min(filters_, side_), 0),
-        inputs_(*loops_, block_tiles_, std::min(channels_, side_), sums_.end()),
-        gradients_(*loops_, block_tiles_, std::min(filters_, side_), inputs_.end()),
+        sums_(*loops_, std::min(channels_, side), std::min(filters_, side), 0),
+        inputs_(*loops_, block_tiles, std::min(channels_, side), sums_.end()),
+        gradients_(*loops_, block_tiles, std::min(filters_, side), inputs_.end()),
         tasks_(threads_for(tiling_.count() * tile_points * channels_ * filters_),
-               pieces_of({channels_, filters_}, side_, side_), c_.taps() * channels_ * filters_,
-               gradients_.end()) {}
+               pieces_of({channels_, filters_}, side, side), c_, gradients_.end()) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
 
@@ -31,7 +28,7 @@ class WinogradGradient {
     tasks_.run(io, [&](const Piece& piece, std::int64_t share, float* gradient, float* scratch) {
       const Range tiles = Range{0, tiling_.count()}.share(share, tasks_.shares());
       if (tiles.size() == 0) add_tiles(io, piece, tiles, false, scratch);
-      tiles.in_blocks(block_tiles_, [&](Range some) {
+      tiles.in_blocks(block_tiles, [&](Range some) {
         add_tiles(io, piece, some, some.begin > tiles.begin, scratch);
       });
       Planes row = sums_.at(scratch);
@@ -46,6 +43,8 @@ class WinogradGradient {
 
  private:
   using Piece = GradientTasks::Piece;
+  static constexpr std::int64_t side = 128;
+  static constexpr std::int64_t block_tiles = 32;
 
   void add_tiles(const Factors& io, const Piece& piece, Range tiles, bool accumulate,
                  float* scratch) const {
@@ -53,7 +52,7 @@ class WinogradGradient {
                              io.first + piece.rows.begin, inputs_.at(scratch));
     loops_->transform_gradients(tiling_.in_target(tiles, piece.columns.size()),
                                 io.second + piece.columns.begin, gradients_.at(scratch));
-    const Range next{tiles.end, tiles.end + block_tiles_};
+    const Range next{tiles.end, tiles.end + block_tiles};
     Lookahead images(piece.rows.size() == channels_ ? io.first : nullptr, c_.x, next,
                      tiling_.count(), 1);
     Lookahead gradients(piece.columns.size() == filters_ ? io.second : nullptr, c_.y, next,
@@ -80,8 +79,6 @@ class WinogradGradient {
   std::int64_t filters_;
   const ProductLoops* loops_;
   Tiling tiling_;
-  std::int64_t side_;
-  std::int64_t block_tiles_;
   PlaneLayout sums_;
   PlaneLayout inputs_;
   PlaneLayout gradients_;
