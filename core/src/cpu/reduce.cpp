@@ -65,6 +65,14 @@ Kernel strided_sum(Folding f, Total divisor) {
   });
 }
 
+Kernel row_extremes(Folding f, Kind kind) {
+  return by_result<float, float>(f, [=, ends = loops().ends](const float* x, std::int64_t) {
+    const auto [low, high] = ends(x, f.folded);
+    if (std::isnan(low) || std::isnan(high)) return low + high;
+    return kind == Kind::max ? high : low;
+  });
+}
+
 Kernel row_sums(Folding f, double divisor) {
   return by_result<float, float>(f, [=, sum = loops().sum](const float* x, std::int64_t) {
     double total = 0;
@@ -115,6 +123,8 @@ Kernel make_reduce(const Instruction& instruction) {
   const Folding f{extent(x.shape, 0, first), extent(x.shape, first, last),
                   extent(x.shape, last, x.shape.rank())};
   const bool integers = x.dtype == DType::int32;
+  if ((kind == Kind::max || kind == Kind::min) && !integers && f.inner == 1)
+    return row_extremes(f, kind);
   if (kind != Kind::sum && kind != Kind::mean) {
     return integers ? extreme<std::int32_t>(f, kind) : extreme<float>(f, kind);
   }

@@ -76,6 +76,16 @@ class StridedRuns {
       return;
     }
     const std::int64_t spacing = step();
+    // As in the gradient of a mean over a few channels.
+    if (constexpr std::int64_t few = 4; rank_ == 2 && spacing == 0 && sizes_[0] <= few) {
+      for (std::int64_t first = begin; first < std::min(end, begin + sizes_[0]); ++first) {
+        const From* in = from + offset_ + first / sizes_[0] * steps_[1];
+        for (std::int64_t i = 0; first + i * sizes_[0] < end; ++i) {
+          to[first - begin + i * sizes_[0]] = static_cast<To>(in[i * steps_[1]]);
+        }
+      }
+      return;
+    }
     for_each(begin, end, [=](std::int64_t position, std::int64_t offset, std::int64_t length) {
       To* out = to + (position - begin);
       const From* in = from + offset;

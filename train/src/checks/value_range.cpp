@@ -1,28 +1,18 @@
 #include "checks/value_range.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "cpu/simd/loops.h"
 #include "tensor_data.h"
 
 namespace candor::detail {
 namespace {
 
-/// Turns a float's bits into an integer that sorts as it does, with NaN beyond the infinities; and
-/// back. Unlike floats, integers can be compared several at a time.
-std::int32_t flip_negative(std::int32_t bits) { return bits ^ ((bits >> 31) & 0x7FFF'FFFF); }
-
 template <class T>
 std::pair<double, double> ends_of(std::span<const T> values) {
   if constexpr (std::is_same_v<T, float>) {
-    std::int32_t low = INT32_MAX;
-    std::int32_t high = INT32_MIN;
-    for (const float value : values) {
-      const std::int32_t key = flip_negative(std::bit_cast<std::int32_t>(value));
-      low = std::min(low, key);
-      high = std::max(high, key);
-    }
-    return {std::bit_cast<float>(flip_negative(low)), std::bit_cast<float>(flip_negative(high))};
+    const auto [low, high] = cpu::loops().ends(values.data(), std::ssize(values));
+    return {low, high};
   } else {
     T low = values.front();
     T high = low;

@@ -148,6 +148,21 @@ float sum(const float* x, std::int64_t count) {
   return total;
 }
 
+Ends ends(const float* x, std::int64_t count) {
+  // Turns a float's bits into an integer that sorts as it does, with NaN beyond the infinities; and
+  // back. Unlike floats, integers can be compared several at a time.
+  const auto flip_negative = [](std::int32_t bits) { return bits ^ ((bits >> 31) & 0x7FFF'FFFF); };
+  std::int32_t low = INT32_MAX;
+  std::int32_t high = INT32_MIN;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int32_t key = flip_negative(__builtin_bit_cast(std::int32_t, x[i]));
+    low = key < low ? key : low;
+    high = key > high ? key : high;
+  }
+  return {__builtin_bit_cast(float, flip_negative(low)),
+          __builtin_bit_cast(float, flip_negative(high))};
+}
+
 bool all_finite(const float* x, std::int64_t count) {
   int bad = 0;
 #pragma omp simd reduction(| : bad)

@@ -25,6 +25,12 @@ struct Rows {
   std::int64_t width;
 };
 
+/// The least and the greatest of some values. If any is NaN, so is one of these.
+struct Ends {
+  float low;
+  float high;
+};
+
 struct NormalizeArgs {
   const float* x;
   const float* addend;  ///< May be null.
@@ -78,6 +84,7 @@ struct Loops {
   /// `out` may be one of the operands. At least one of them is not uniform, unless `count` is 1.
   void (*map)(Function, const Lane<float>* operands, float* out, std::int64_t count);
   float (*sum)(const float* x, std::int64_t count);
+  Ends (*ends)(const float* x, std::int64_t count);
   bool (*all_finite)(const float* x, std::int64_t count);
 
   /// These three add to their sums.

@@ -8,6 +8,7 @@ const Loops table{
     .instruction_set = CANDOR_TARGET_NAME,
     .map = map,
     .sum = sum,
+    .ends = ends,
     .all_finite = all_finite,
     .column_sums = column_sums,
     .shifted_moments = shifted_moments,
