@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-add_executable(candor_bench all_reduce.cpp calls.cpp checks.cpp main.cpp train_step.cpp workloads.cpp)
+add_executable(candor_bench all_reduce.cpp calls.cpp checks.cpp fma_peak.cpp main.cpp train_step.cpp workloads.cpp)
 candor_configure(candor_bench)
 target_link_libraries(candor_bench PRIVATE candor::candor benchmark::benchmark fmt::fmt)
 # The checks have no switch, so they are timed by themselves.

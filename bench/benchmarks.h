@@ -10,6 +10,7 @@ namespace candor::bench {
 /// train_step, train_step_mirrored and train_step_apart, for each workload.
 void register_train_steps(const Strategy& replicas);
 void register_checks();
+void register_fma_peak();
 /// predict, fit and planning.
 void register_calls();
 void register_all_reduce(const Strategy& replicas);

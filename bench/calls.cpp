@@ -100,8 +100,9 @@ void register_calls() {
   const char* data = std::getenv("CANDOR_DATA");
   for (const Workload& workload : workloads()) {
     const std::string name = workload.name;
-    if (name == "resnet20")
+    if (name == "resnet20") {
       in_ms(benchmark::RegisterBenchmark("predict", time_predict, workload))->Arg(1)->Arg(128);
+    }
     if (data == nullptr || workload.batch.without(0) != Shape{32, 32, 3}) continue;
     in_ms(benchmark::RegisterBenchmark(("fit/" + name).c_str(), time_fit, workload, data))
         ->Iterations(1);

@@ -78,7 +78,7 @@ std::span<const Workload> workloads() {
 
 Model compiled_model(const Workload& workload) {
   const Tensor input = Input(workload.batch.without(0));
-  const Model model(input, workload.network(input));
+  Model model(input, workload.network(input));
   model.compile({.optimizer = Adam(), .loss = workload.loss});
   return model;
 }

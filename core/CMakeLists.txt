@@ -117,7 +117,11 @@ function(candor_simd_target name sources)
     CANDOR_TARGET=${name} CANDOR_TARGET_NAME="${name}" Eigen=candor_eigen_${name})
   target_compile_options(${target} PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
   # Fast in a debug build too. With sanitizers, the unrolled loops would take minutes to optimize.
-  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${CANDOR_SANITIZERS}>,-O1,-O3>)
+  if(CANDOR_SANITIZERS)
+    target_compile_options(${target} PRIVATE -O1)
+  else()
+    target_compile_options(${target} PRIVATE -O3)
+  endif()
   target_sources(candor_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

@@ -1,5 +1,8 @@
 find_package(CLI11 REQUIRED)
 
+# They spend their time in the library, and compile in half the time so.
+add_compile_options(-O1)
+
 add_library(candor_example_common OBJECT common.cpp)
 candor_configure(candor_example_common)
 target_link_libraries(candor_example_common PUBLIC candor::candor CLI11::CLI11)

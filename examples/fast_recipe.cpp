@@ -65,7 +65,7 @@ Model network(const Tensor& images) {
   const Tensor sample = slice(images, {{0, std::min<std::int64_t>(images.shape()[0], 1000)}});
   const Normalization standardize;
   standardize.adapt(sample);
-  const Tensor whitening = whitening_kernel(standardize(sample));
+  Tensor whitening = whitening_kernel(standardize(sample));
 
   Sequential model{Input(images.shape().without(0)), standardize};
   model.add(Conv2D(whitening.shape()[3], 2,

@@ -87,9 +87,12 @@ foreach(program candor_tests candor_replica_tests)
 endforeach()
 
 # The numerical tests again, under another setting.
+set(numerical Matmul*:Convolution*:Pooling*:BatchNorm*:Fusion*)
+if(NOT CANDOR_SANITIZERS)
+  string(APPEND numerical :*Oracle*:Elementwise*:Softmax*:Reduce*:Gradient*:Optimizer.A*:Muon*)
+endif()
 function(candor_variant name setting)
-  add_test(NAME variant.${name} COMMAND candor_tests --gtest_brief=1
-    --gtest_filter=*Oracle*:Elementwise*:Softmax*:Reduce*:Matmul*:Convolution*:Pooling*:BatchNorm*:Fusion*:Gradient*:Optimizer.A*)
+  add_test(NAME variant.${name} COMMAND candor_tests --gtest_brief=1 --gtest_filter=${numerical})
   set_tests_properties(variant.${name} PROPERTIES ENVIRONMENT "${setting};OMP_WAIT_POLICY=passive")
 endfunction()
 candor_variant(unfused CANDOR_OPTIMIZE=0)

@@ -53,8 +53,9 @@ void require_features(const Shape& input, std::optional<std::int64_t> expected) 
 }
 
 void refuse_softmax_of_one(const Config& activation, std::int64_t classes) {
-  if (classes != 1 || activation.kind() != Config::Kind::text || activation.text() != "softmax")
+  if (classes != 1 || activation.kind() != Config::Kind::text || activation.text() != "softmax") {
     return;
+  }
   report({{.code = "one-class",
            .message = "a softmax over an axis of size 1 is always 1",
            .fix = "use one unit with sigmoid, or two units with softmax"}});

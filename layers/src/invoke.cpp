@@ -105,8 +105,9 @@ Tensors invoke(ModuleBase& module, const Tensors& inputs, const Context* ctx, Lo
     // The outermost model is the one that is trained, so it is the one that has to own each layer.
     const CallerScope scope(caller != nullptr ? caller : &state);
     std::optional<MirrorScope> own_scope;  // A first call may still add layers.
-    if (state.output_shapes.empty() && state.mirror != nullptr)
+    if (state.output_shapes.empty() && state.mirror != nullptr) {
       own_scope.emplace(state.mirror.get());
+    }
     outputs = LayerAccess::call(module, inputs, ctx != nullptr ? *ctx : ContextAccess::omitted());
   } catch (const Error& error) {
     if (lacks_shape_history(error, state)) reject_with_shape_history(error, inputs);

@@ -13,8 +13,9 @@ std::vector<Tensor> arguments_for(const Recipe& recipe, const WeightGroup& group
                                   std::int64_t iteration, double rate, double correction) {
   rate *= group.learning_rate_scale;
   std::vector arguments{Tensor(), Tensor(rate * correction)};
-  if (recipe.decays())
+  if (recipe.decays()) {
     arguments.emplace_back(rate * group.weight_decay.value_or(recipe.weight_decay));
+  }
   if (recipe.ema_momentum) arguments.emplace_back(iteration > 0 ? *recipe.ema_momentum : 0.0);
   return arguments;
 }
@@ -79,8 +80,9 @@ void descend(const std::shared_ptr<OptimizerState>& optimizer, const std::vector
     update.state.reserve(1 + slots.size());
     update.state.push_back(weights[i]);
     update.state.insert(update.state.end(), slots.begin(), slots.end() - (accumulates ? 1 : 0));
-    if (recipe.orthogonalizer && is_kernel)
+    if (recipe.orthogonalizer && is_kernel) {
       orthogonalize_update(optimizer, *recipe.orthogonalizer, update);
+    }
     step.stage(std::move(update));
   }
 }

@@ -65,8 +65,9 @@ class NaivePasses {
     Terms terms;
     for (std::int64_t row = 0; row < taps_ * channels_; ++row) {
       const std::int64_t pixel = met_[i / filters_ * taps_ + row / channels_];
-      if (pixel >= 0)
+      if (pixel >= 0) {
         terms.add(x_[pixel * channels_ + row % channels_] * w_[row * filters_ + i % filters_]);
+      }
     }
     return terms;
   }

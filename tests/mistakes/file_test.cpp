@@ -6,12 +6,12 @@ namespace {
 class CheckpointMistake : public ::testing::Test {
  protected:
   static Model network(int filters = 2) {
-    const Sequential model{Input({4}),
-                           Reshape({2, 2, 1}),
-                           Conv2D(filters, 1, {.name = "conv"}),
-                           Lambda([](const Tensor& x) { return mean(x, 3); }),
-                           Flatten(),
-                           Dense(1, {.name = "out"})};
+    Sequential model{Input({4}),
+                     Reshape({2, 2, 1}),
+                     Conv2D(filters, 1, {.name = "conv"}),
+                     Lambda([](const Tensor& x) { return mean(x, 3); }),
+                     Flatten(),
+                     Dense(1, {.name = "out"})};
     model.compile({.optimizer = Adam(), .loss = "mse"});
     return model;
   }

@@ -27,7 +27,7 @@ class Valid : public ::testing::Test {
   }
 
   static Model reader(const std::vector<Layer>& first) {
-    const Sequential model{Input({8, 8, 3})};
+    Sequential model{Input({8, 8, 3})};
     for (const Layer& layer : first) model.add(layer);
     model.add(GlobalAveragePool2D());
     model.add(Dense(3, {.activation = "softmax"}));

@@ -38,8 +38,9 @@ TEST(Muon, KeepsTheSingularVectorsOfTheMomentumAndEvensOutItsValues) {
     muon.apply(Gradients({{tall, reshape(gradient, tall.shape())}, {wide, transpose(gradient)}}));
     velocity = {velocity[0] / 2 + first, velocity[1] / 2 + second};
     const std::array ahead{velocity[0] / 2 + first, velocity[1] / 2 + second};
-    for (const int i : {0, 1})
+    for (const int i : {0, 1}) {
       moved[i] -= 0.1 * pushed(ahead[i] / std::hypot(ahead[0], ahead[1]), 4);
+    }
   }
   expect_values(tall, with_singular_values(moved[0], moved[1]), 1e-5);
   expect_values(transpose(wide) / std::sqrt(1.5), with_singular_values(moved[0], moved[1]), 1e-5);

@@ -33,3 +33,9 @@ extern "C" const char*
 __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
   return "called_from_lib:libdnnl.so\n";
 }
+
+// LLVM's OpenMP loses a block whenever its team grows.
+extern "C" const char*
+__lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+  return "leak:libomp.so\n";
+}

@@ -48,8 +48,9 @@ Findings FitLoop::preflight(Depth depth) {
 
 Logs FitLoop::known_logs() const {
   Logs logs;
-  for (const std::string& key : trainer_.keys().value_or(std::vector<std::string>()))
+  for (const std::string& key : trainer_.keys().value_or(std::vector<std::string>())) {
     logs.entry(key);
+  }
   if (validator_) {
     for (const std::string& key : validator_->keys().value_or(std::vector<std::string>())) {
       logs.entry("val_" + key);

@@ -1,5 +1,6 @@
 #include "cpu/cores.h"
 
+#include <omp.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -75,6 +76,7 @@ std::vector<int> allowed_processors() {
 }
 
 void pin_to(std::span<const int> processors) {
+  omp_get_num_procs();  // LLVM's OpenMP resets a thread's mask when it first meets it.
   cpu_set_t mask;
   CPU_ZERO(&mask);
   for (const int processor : processors) CPU_SET(processor, &mask);

@@ -63,8 +63,9 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
 
 const PairLoops* pair_loops() {
 #ifdef __x86_64__
-  if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16"))
+  if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16")) {
     return &avx512_bf16::table;
+  }
 #endif
   return nullptr;
 }

@@ -151,8 +151,9 @@ class Elementwise {
     constexpr std::int64_t line = 64 / sizeof(T);
     if (formula_.terms.size() < 4 || begin + 3 * block > elements_) return;
     for (std::int64_t at = term * line; at < block; at += std::ssize(formula_.terms) * line) {
-      for (const int argument : streamed_)
+      for (const int argument : streamed_) {
         __builtin_prefetch(io.in<T>(argument) + begin + 2 * block + at, 0, 2);
+      }
     }
   }
 

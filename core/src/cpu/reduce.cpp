@@ -123,8 +123,9 @@ Kernel make_reduce(const Instruction& instruction) {
   const Folding f{extent(x.shape, 0, first), extent(x.shape, first, last),
                   extent(x.shape, last, x.shape.rank())};
   const bool integers = x.dtype == DType::int32;
-  if ((kind == Kind::max || kind == Kind::min) && !integers && f.inner == 1)
+  if ((kind == Kind::max || kind == Kind::min) && !integers && f.inner == 1) {
     return row_extremes(f, kind);
+  }
   if (kind != Kind::sum && kind != Kind::mean) {
     return integers ? extreme<std::int32_t>(f, kind) : extreme<float>(f, kind);
   }

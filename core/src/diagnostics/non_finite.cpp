@@ -41,8 +41,9 @@ int source_of(const Walk& walk, std::span<const char> spoiled, int node) {
     int next = -1;
     for (const int input : walk.inputs(node)) {
       if (spoiled[input] == 0) continue;
-      if (next < 0 || (walk[next]->shape.rank() == 0 && walk[input]->shape.rank() > 0))
+      if (next < 0 || (walk[next]->shape.rank() == 0 && walk[input]->shape.rank() > 0)) {
         next = input;
+      }
     }
     if (next < 0) return node;
     node = next;

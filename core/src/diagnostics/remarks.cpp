@@ -32,8 +32,9 @@ void find_remarks(const Walk& walk, Findings& findings) {
     const std::string layer = describe_maker(node);
     if (std::ranges::count(entry->second, layer) == 0) entry->second.push_back(layer);
   }
-  for (const auto& [remark, layers] : found)
+  for (const auto& [remark, layers] : found) {
     findings.push_back(as_warning(remark(list_of(layers))));
+  }
 }
 
 }  // namespace candor::detail

@@ -37,8 +37,9 @@ Stage last_stage(const Fused& fused) {
 Instruction* host_for(Stage stage, const Value& value, Rewriter& rewriter) {
   Instruction* made = rewriter.sole_producer(value);
   if (made == nullptr || last_stage(made->fused) >= stage) return nullptr;
-  if (made->op == Op::batch_norm)
+  if (made->op == Op::batch_norm) {
     return stage == Stage::addend || stage == Stage::relu ? made : nullptr;
+  }
   // Its result is rearranged after the last stage, so no whole tensor would line up with it.
   const bool is_rearranged = made->op == Op::conv && made->fused.upsampled;
   if (is_rearranged && (stage == Stage::addend || stage == Stage::mask)) return nullptr;

@@ -34,8 +34,9 @@ void fuse_upsampling(Program& program) {
       instruction.fused.upsampled = true;
     } else if (is_doubling(instruction, Op::pool)) {
       Instruction* made = rewriter.sole_producer(instruction.inputs[0]);
-      if (made == nullptr || !is_same_3x3(*made, Op::conv_input_grad) || made->fused.upsampled)
+      if (made == nullptr || !is_same_3x3(*made, Op::conv_input_grad) || made->fused.upsampled) {
         continue;
+      }
       made->fused.upsampled = true;
       rewriter.take_over(*made, instruction);
     }

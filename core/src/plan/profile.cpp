@@ -58,8 +58,9 @@ class Profile {
       totals.operations += 2 * multiplications_of(instruction);
       totals.bytes = std::max(totals.bytes, bytes_used(instruction, kernel));
       ++totals.calls;
-      if (events_.size() < most_events)
+      if (events_.size() < most_events) {
         events_.push_back({&task, thread, moments[i], moments[i + 1]});
+      }
     }
     largest_arena_ = std::max(largest_arena_, plan.arena_bytes());
   }
@@ -92,7 +93,7 @@ class Profile {
 
   std::string table() const {
     std::vector<std::pair<Task, Totals>> rows(tasks_.begin(), tasks_.end());
-    std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
+    std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
     Milliseconds whole{};
     std::size_t width = 5;
     for (const auto& [task, totals] : rows) {
@@ -138,7 +139,8 @@ class Profile {
 Profile& profile() {
   // Never destroyed: other threads may still be computing at exit.
   static Profile* const instance = [] {
-    std::atexit([] { profile().publish(); });
+    // On a new thread, as the exiting one has lost the step that an error would abandon.
+    std::atexit([] { std::thread([] { profile().publish(); }).join(); });
     return new Profile;
   }();
   return *instance;

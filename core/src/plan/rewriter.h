@@ -16,8 +16,9 @@ class Rewriter {
         dropped_(code_.size()) {
     for (Instruction& instruction : code_) {
       for (const Value& input : instruction.inputs) ++uses_[input.storage];
-      for (const Value& output : instruction.outputs)
+      for (const Value& output : instruction.outputs) {
         producer_[output.storage] = place_of(instruction);
+      }
     }
     for (const int output : program.outputs) ++uses_[output];
   }

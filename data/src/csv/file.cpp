@@ -34,8 +34,9 @@ void CsvFile::check_delimiter() const {
     CsvSplitter sample(head_, delimiter);
     for (const CsvRow* row = sample.next(); row != nullptr && rows.size() < 2;
          row = sample.next()) {
-      if (row->line >= layout_.header_line)
+      if (row->line >= layout_.header_line) {
         rows.emplace_back(row->cells.size(), row->cells.front());
+      }
     }
     return rows;
   };
@@ -126,6 +127,7 @@ void CsvFile::refuse_header_as_data(const CsvRow& row) const {
     return;
   }
   std::vector<std::string> cells;
+  cells.reserve(row.cells.size());
   for (const std::string_view cell : row.cells) cells.push_back(fmt::format("'{:.40}'", cell));
   fail({.code = "csv-layout",
         .message = fmt::format("{} looks like a header, but is read as data", place(row.line)),

@@ -35,8 +35,9 @@ constexpr auto activations = std::to_array<NamedActivation>({
 
 Tensor activate(const ActivationFunction& activation, const Tensor& x) {
   // With real data, the last axis may be 1 only this once.
-  if (node_of(x)->symbolic && x.rank() > 1)
+  if (node_of(x)->symbolic && x.rank() > 1) {
     refuse_softmax_of_one(activation.config(), x.shape()[-1]);
+  }
   return activation(x);
 }
 

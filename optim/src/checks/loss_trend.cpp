@@ -31,7 +31,9 @@ void LossTrend::check(double learning_rate, Findings& findings) const {
   }
   const double start = std::max(start_, 1.0);
   const double lowest = std::ranges::min(latest_);
-  if (!(compounds && latest_.back() > 100 * start) && !(is_violent && lowest > 30 * start)) return;
+  const bool diverges =
+      (compounds && latest_.back() > 100 * start) || (is_violent && lowest > 30 * start);
+  if (!diverges) return;
   findings.push_back(diverging_loss(start_, latest_.back(), learning_rate, describe()));
 }
 

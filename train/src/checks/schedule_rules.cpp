@@ -14,8 +14,9 @@ void data_lasts(const FitFacts& fit, Findings& findings) {
   const std::optional<std::int64_t> size = fit.data.training.batches.size();
   if (!size || !fit.steps) return;
   const std::int64_t steps = *fit.steps;
-  if (*size == steps || (fit.data.reusable && *size > steps) || *size / steps >= fit.epochs())
+  if (*size == steps || (fit.data.reusable && *size > steps) || *size / steps >= fit.epochs()) {
     return;
+  }
   findings.push_back(
       {.code = "data-exhausted",
        .message = fmt::format("the training data would run out in epoch {}",

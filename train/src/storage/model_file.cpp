@@ -194,7 +194,7 @@ std::function<void()> detail::prepare_restore(const Model& model, const ModelFil
                                               bool optimizers) {
   build_if_need_be(model, file);
   const std::vector<NamedWeight> weights = named_weights(model);
-  const auto set_weights = [model, set = prepare_weights(weights, file), ranges = ranges_in(file)] {
+  auto set_weights = [model, set = prepare_weights(weights, file), ranges = ranges_in(file)] {
     set();
     ModelAccess::experience(model).trained_on = ranges;
   };

@@ -138,8 +138,9 @@ std::vector<NamedWeight> named_weights(const Model& model) {
 std::map<std::string, Tensor> stored_weights_of(const ModelFile& file) {
   std::map<std::string, Tensor> weights;
   for (const auto& [name, tensor] : file.tensors) {
-    if (name.starts_with(weights_folder))
+    if (name.starts_with(weights_folder)) {
       weights.emplace(name.substr(weights_folder.size()), tensor);
+    }
   }
   return weights;
 }

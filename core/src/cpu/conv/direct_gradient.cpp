@@ -33,8 +33,9 @@ class DirectGradient {
       for (const Region& region : regions_) {
         const std::int64_t rows = rows_met(region, piece.rows);
         if (rows == 0) continue;
-        if (rows < piece.rows.size())
+        if (rows < piece.rows.size()) {
           std::fill_n(scratch + staged_.floats, block_pixels_ * patch_step_, 0.0F);
+        }
         Range{0, region.pixels()}
             .share(share, tasks_.shares())
             .in_blocks(block_pixels_, [&](Range pixels) {
@@ -58,8 +59,9 @@ class DirectGradient {
 
   static std::int64_t rows_met(const Region& region, Range rows) {
     std::int64_t count = 0;
-    for (const Run& run : region.runs)
+    for (const Run& run : region.runs) {
       count += std::max<std::int64_t>(0, overlap(run, rows).size());
+    }
     return count;
   }
 

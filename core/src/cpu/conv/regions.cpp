@@ -35,8 +35,9 @@ struct Slide {
       const std::int64_t reach = transposed ? position + padding - (size - 1 - tap) * dilation
                                             : position * stride - padding + tap * dilation;
       const std::int64_t source = reach / target_step();
-      if (reach >= 0 && reach % target_step() == 0 && source < source_length)
+      if (reach >= 0 && reach % target_step() == 0 && source < source_length) {
         taps.push_back({tap, source});
+      }
     }
     return taps;
   }

@@ -17,8 +17,9 @@ struct Accumulators {
   template <class Body>
   [[gnu::always_inline]] void for_each(Body body) {
 #pragma GCC unroll 32
-    for (int i = 0; i < height * width; ++i)
+    for (int i = 0; i < height * width; ++i) {
       body(i / width, i % width * lanes, sums[i / width][i % width]);
+    }
   }
 
   /// Rows past the last of `rows` repeat it, so that any height can be computed.
@@ -143,7 +144,8 @@ template <int width, class Product>
   constexpr int low = 4;
   while (block.row < product.rows) {
     const std::int64_t left = product.rows - block.row;
-    if (left <= low || (left > tall && left <= 2 * low)) {
+    // Two low blocks waste less than a tall one and a low one.
+    if (left <= low || (left > tall && left - low <= low)) {
       block.rows = left < low ? left : low;
       multiply_block<low, width>(product, block);
     } else {

@@ -20,8 +20,9 @@ void copy_in_pieces(const RowCopy copy) {
   const std::int64_t ahead = piece == lanes && copy.length > 16 ? 12 : copy.rows;
   for (std::int64_t row = 0; row < copy.rows; ++row) {
     if (row + ahead < copy.rows) {
-      for (std::int64_t i = 0; i < copy.length; i += 16)
+      for (std::int64_t i = 0; i < copy.length; i += 16) {
         __builtin_prefetch(start_of(row + ahead) + i, 0, 2);
+      }
     }
     const float* from = start_of(row);
     float* to = copy.to + row * copy.to_step;
