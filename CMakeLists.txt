@@ -41,6 +41,7 @@ find_package(ZLIB REQUIRED)
 find_package(PNG 1.6.22 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(LibCSV REQUIRED)
+find_package(Utf8proc REQUIRED)
 find_package(FastFloat REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 

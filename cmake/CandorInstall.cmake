@@ -11,5 +11,6 @@ install(FILES ${PROJECT_BINARY_DIR}/candor-config.cmake
               ${PROJECT_BINARY_DIR}/candor-config-version.cmake
               cmake/FindLibCSV.cmake
               cmake/FindOneDNN.cmake
+              cmake/FindUtf8proc.cmake
         DESTINATION ${package_dir})
 install(FILES LICENSE TYPE DOC)

@@ -30,4 +30,4 @@ candor_component(data USES core SOURCES
 target_link_libraries(candor_data PRIVATE ZLIB::ZLIB Threads::Threads
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_link_libraries(candor_data PRIVATE JPEG::JPEG LibCSV::LibCSV OpenMP::OpenMP_CXX PNG::PNG
-  $<BUILD_INTERFACE:FastFloat::fast_float>)
+  Utf8proc::Utf8proc $<BUILD_INTERFACE:FastFloat::fast_float>)

@@ -70,6 +70,10 @@ TEST_F(Csv, WarnsOfCategoriesThatAreProbablyOne) {
   ASSERT_EQ(warnings.size(), 1);
   EXPECT_EQ(warnings[0].code, "similar-categories");
   EXPECT_THAT(warnings[0].message, HasSubstr("'Male.' and 'male'"));
+  for (const std::string twin : {"Ade\u0301lie", "\uFF21d\u00E9lie", "AD\u00C9LIE"}) {
+    const std::string path = file("kind\nAd\u00E9lie\n" + twin + "\n");
+    EXPECT_EQ(warnings_of([&] { load_csv(path, {.categorical = {"kind"}}); }).size(), 1) << twin;
+  }
   expect_values(load_csv(file("letter\na\nA\n"), {.categorical = {"letter"}}).rows.x, {1, 0});
 }
 

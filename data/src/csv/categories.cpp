@@ -1,7 +1,11 @@
 #include "csv/categories.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
+#include <memory>
 #include <utility>
 
 #include "csv/columns.h"
@@ -20,6 +24,13 @@ void sort_categories(std::vector<std::string>& names) {
   if (std::ranges::all_of(names, [&](const auto& name) { return value_of(name).has_value(); })) {
     std::ranges::sort(names, {}, [&](const auto& name) { return std::pair(value_of(name), name); });
   }
+}
+
+/// Without letter case, and with one spelling for each accent and width.
+std::string plainest_form(const std::string& name) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> form(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
+  return form != nullptr ? reinterpret_cast<const char*>(form.get()) : name;
 }
 
 }  // namespace
@@ -59,7 +70,7 @@ void warn_of_lookalikes(const std::string& path, const std::string& column,
                         const std::vector<std::string>& vocabulary) {
   std::unordered_map<std::string, std::string_view> first_with;
   for (const std::string& name : vocabulary) {
-    std::string key = folded(name);
+    std::string key = folded(plainest_form(name));
     if (key.ends_with('.')) key.pop_back();
     if (key.size() <= 2) continue;  // Letters and symbols, such as Co and CO, do differ by case.
     const auto [first, is_new] = first_with.emplace(std::move(key), name);
