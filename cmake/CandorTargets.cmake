@@ -18,9 +18,11 @@ function(candor_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;SOURCES")
   set(target candor_${name})
   list(TRANSFORM arg_SOURCES PREPEND src/)
-  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(${target} ${arg_SOURCES})
   add_library(candor::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
   candor_configure(${target})
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -33,6 +35,4 @@ function(candor_component name)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_precompile_headers(${target} PRIVATE
     <algorithm> <functional> <memory> <mutex> <variant> <vector> <fmt/format.h>)
-  install(TARGETS ${target} EXPORT candor-targets)
-  install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()

@@ -90,7 +90,9 @@ candor_component(core SOURCES
   plan/program.cpp
   plan/schedule_collectives.cpp
   random/stream.cpp
-  replica/mirror.cpp)
+  replica/mirror.cpp
+  conversions.cpp
+  output.cpp)
 target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 

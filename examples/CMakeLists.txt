@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-# They spend their time in the library, and compile in half the time so.
-add_compile_options(-O1)
+# They spend their time in the library, and compile several times faster so.
+add_compile_options(-O0)
 
 add_library(candor_example_common OBJECT common.cpp)
 candor_configure(candor_example_common)
@@ -15,7 +15,10 @@ endforeach()
 
 target_sources(cifar10 PRIVATE fast_recipe.cpp)
 target_link_libraries(cifar10 PRIVATE Eigen3::Eigen)
+set_source_files_properties(fast_recipe.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
-add_executable(failures failures.cpp)
-candor_configure(failures)
-target_link_libraries(failures PRIVATE candor::candor)
+foreach(example check_keras failures)
+  add_executable(${example} ${example}.cpp)
+  candor_configure(${example})
+  target_link_libraries(${example} PRIVATE candor::candor CLI11::CLI11)
+endforeach()

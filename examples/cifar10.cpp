@@ -26,6 +26,7 @@ struct Settings {
   int replicas = 1;
   bool bfloat16 = false;
   std::string save = "cifar10.safetensors";
+  std::string plots;
   std::int64_t limit = 60'000;  // All of either data set.
 };
 
@@ -91,6 +92,22 @@ void print(const Model& model, const char* name, double accuracy) {
   std::cout << name << '=' << std::fixed << std::setprecision(4) << accuracy << '\n';
 }
 
+void draw_results(const Model& model, const History& history, const Batch& test,
+                  const Settings& settings) {
+  if (settings.plots.empty()) return;
+  const Tensor counts =
+      confusion_matrix(test.y, model.predict(test.x, {.batch_size = 128}), classes);
+  if (!model.strategy().is_chief()) return;
+  const std::vector<std::string> cifar10{"airplane", "automobile", "bird",  "cat",  "deer",
+                                         "dog",      "frog",       "horse", "ship", "truck"};
+  const std::vector<std::string> fashion{"T-shirt", "trouser", "pullover", "dress", "coat",
+                                         "sandal",  "shirt",   "sneaker",  "bag",   "ankle boot"};
+  plot_confusion_matrix(counts, settings.plots + "/confusion.svg",
+                        settings.dataset == "cifar10" ? cifar10 : fashion);
+  history.plot(settings.plots + "/curves.svg");
+  plot_model(model, settings.plots + "/model.dot");
+}
+
 void train_classic(const LabelledImages& data, const Strategy& strategy, const Settings& settings) {
   const Dataset batches = training_batches(data.train, settings);
   const Shape image = data.train.x.shape().without(0);
@@ -103,11 +120,12 @@ void train_classic(const LabelledImages& data, const Strategy& strategy, const S
       {.optimizer = AdamW({.learning_rate = OneCycle(0.005, steps), .weight_decay = 0.05}),
        .loss = "sparse_categorical_crossentropy",
        .metrics = {"accuracy"}});
-  model.fit(batches,
-            {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
+  const History history = model.fit(
+      batches, {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   print(model, "test_accuracy", test["accuracy"]);
+  draw_results(model, history, data.test, settings);
 }
 
 void train_fast(LabelledImages data, const Strategy& strategy, const Settings& settings) {
@@ -117,14 +135,15 @@ void train_fast(LabelledImages data, const Strategy& strategy, const Settings& s
 
   const std::int64_t steps = (data.train.x.shape()[0] - 1) / settings.batch_size + 1;
   fast_recipe::compile(model, settings.epochs * steps);
-  model.fit(fast_recipe::training_batches(data.train, settings.batch_size),
-            {.epochs = settings.epochs,
-             .callbacks = {example::SaveOnExit(settings.save)},
-             .steps_per_epoch = steps});
+  const History history = model.fit(fast_recipe::training_batches(data.train, settings.batch_size),
+                                    {.epochs = settings.epochs,
+                                     .callbacks = {example::SaveOnExit(settings.save)},
+                                     .steps_per_epoch = steps});
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   print(model, "single_view_accuracy", test["accuracy"]);
   print(model, "test_accuracy", fast_recipe::accuracy_with_views(model, data.test));
+  draw_results(model, history, data.test, settings);
 }
 
 void train(const Settings& settings) {
@@ -170,6 +189,8 @@ int main(int argc, char** argv) try {
   app.add_flag("--bfloat16", settings.bfloat16, "Multiply in bfloat16 where that is faster");
   app.add_option("--save", settings.save, "Where the model goes, at the end or on Ctrl-C")
       ->type_name("FILE");
+  app.add_option("--plots", settings.plots, "Where to draw the confusion matrix, curves and model")
+      ->type_name("DIR");
   app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);
   CLI11_PARSE(app, argc, argv);
 

@@ -68,17 +68,28 @@ candor_test_program(candor_tests
   interop/hub_test.cpp
   interop/mock_server.cpp
   interop/pretrained_test.cpp
-  interop/resnet_test.cpp)
-target_link_libraries(candor_tests PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  interop/resnet_test.cpp
+  interop/onnx_test.cpp
+  interop/pytorch_test.cpp
+  interop/tensorboard_test.cpp
+  core/eigen_test.cpp
+  train/plots_test.cpp)
+target_link_libraries(candor_tests PRIVATE Eigen3::Eigen JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_include_directories(candor_tests PRIVATE ../interop/src)
-target_compile_definitions(candor_tests PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>)
+target_compile_definitions(candor_tests PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>
+  CANDOR_ONNX=$<BOOL:${CANDOR_ONNX}>)
+if(CANDOR_HDF5)
+  target_sources(candor_tests PRIVATE interop/keras_test.cpp)
+  target_link_libraries(candor_tests PRIVATE LibZip::LibZip)
+endif()
 
 # A program of their own, so that ThreadSanitizer needs to build no more than these.
 candor_test_program(candor_replica_tests
   distribute/equivalence_test.cpp
   distribute/faults_test.cpp
   distribute/scenario.cpp
-  distribute/strategy_test.cpp)
+  distribute/strategy_test.cpp
+  train/host_test.cpp)
 
 # Tests run side by side, so waiting threads must not spin.
 foreach(program candor_tests candor_replica_tests)

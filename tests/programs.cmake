@@ -45,6 +45,10 @@ candor_samples(readme ${PROJECT_SOURCE_DIR}/README.md)
 candor_samples(guide ${PROJECT_SOURCE_DIR}/docs/guide.md)
 candor_samples(data ${PROJECT_SOURCE_DIR}/docs/data.md)
 candor_samples(saving ${PROJECT_SOURCE_DIR}/docs/saving.md)
+candor_samples(pictures ${PROJECT_SOURCE_DIR}/docs/pictures.md)
+if(CANDOR_HDF5 AND CANDOR_ONNX)
+  candor_samples(python ${PROJECT_SOURCE_DIR}/docs/python.md)
+endif()
 candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
 add_test(NAME profile
@@ -58,8 +62,17 @@ add_test(NAME package.use
           --build-options -DCMAKE_PREFIX_PATH=${package}/prefix -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
                           -DSOURCE=${CMAKE_CURRENT_BINARY_DIR}/samples/readme_1.cpp
           --test-command app)
+add_test(NAME package.pkg_config
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/pkg_config.sh ${CMAKE_CXX_COMPILER}
+          ${package}/prefix/${CMAKE_INSTALL_LIBDIR} ${CMAKE_CURRENT_BINARY_DIR}/samples/readme_1.cpp ${package}/plain_app)
 set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
-set_tests_properties(package.use PROPERTIES FIXTURES_REQUIRED installed)
+set_tests_properties(package.use package.pkg_config PROPERTIES FIXTURES_REQUIRED installed)
+
+# For tests/python/run.
+add_executable(candor_exchange EXCLUDE_FROM_ALL python/exchange.cpp)
+candor_configure(candor_exchange)
+target_compile_options(candor_exchange PRIVATE -O0)
+target_link_libraries(candor_exchange PRIVATE candor::candor)
 
 add_test(NAME docs.diagnostics
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/documented_codes.cmake)

@@ -43,5 +43,10 @@ candor_component(train USES core layers optim data distribute SOURCES
   storage/model_file.cpp
   storage/stored_compile.cpp
   storage/stored_weights.cpp
-  storage/weight_matching.cpp)
+  storage/weight_matching.cpp
+  plots/confusion.cpp
+  plots/curves.cpp
+  plots/model_graph.cpp
+  plots/svg.cpp
+  trace.cpp)
 target_link_libraries(candor_train PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

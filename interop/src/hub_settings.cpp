@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "diagnostics/report.h"
+#include "output.h"
 
 namespace candor::detail {
 namespace {
@@ -45,13 +46,13 @@ long download_timeout() {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  HubSettings hub{
-      .endpoint = setting("HF_ENDPOINT", "https://huggingface.co"),
-      .cache = cache_folder(),
-      .token = setting("HF_TOKEN"),
-      .offline = is_on("HF_HUB_OFFLINE"),
-      .timeout_seconds = download_timeout(),
-      .shows_progress = isatty(STDERR_FILENO) == 1 && !is_on("HF_HUB_DISABLE_PROGRESS_BARS")};
+  HubSettings hub{.endpoint = setting("HF_ENDPOINT", "https://huggingface.co"),
+                  .cache = cache_folder(),
+                  .token = setting("HF_TOKEN"),
+                  .offline = is_on("HF_HUB_OFFLINE"),
+                  .timeout_seconds = download_timeout(),
+                  .shows_progress = !has_output_sink() && isatty(STDERR_FILENO) == 1 &&
+                                    !is_on("HF_HUB_DISABLE_PROGRESS_BARS")};
   while (hub.endpoint.ends_with('/')) hub.endpoint.pop_back();
   // A pasted token often brings a line break, which would end the header.
   std::erase_if(hub.token, [](unsigned char c) { return std::isspace(c) != 0; });

@@ -8,7 +8,7 @@
 #include "diagnostics/report.h"
 #include "hub.h"
 #include "layer_state.h"
-#include "pytorch_weights.h"
+#include "pytorch/state_dict.h"
 
 namespace candor {
 

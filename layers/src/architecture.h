@@ -26,11 +26,14 @@ class Describer {
   /// Call it once, after adding the model.
   Config architecture();
   const std::vector<std::string>& obstacles() const { return obstacles_; }
+  /// By their places.
+  const std::vector<Layer>& layers() const { return described_; }
 
  private:
   void note_module(const Layer& layer);
 
   std::vector<Config> layers_;
+  std::vector<Layer> described_;
   std::map<const LayerState*, std::size_t> places_;
   std::vector<Variable> variables_;
   std::map<std::string, const std::type_info*> modules_;
@@ -47,8 +50,9 @@ class Container {
 
 Config describe_input(const Shape& shape, DType dtype);
 
-/// The last of the layers that Describer::architecture listed. Its weights have yet to be set.
-Layer rebuild(const Config& architecture);
+/// The layers that Describer::architecture listed, the model last. Their weights have yet to be
+/// set.
+std::vector<Layer> rebuild(const Config& architecture);
 
 /// The inputs that `model` was first called on, and a call on such inputs to build it.
 Config describe_first_inputs(const LayerBase& model);

@@ -19,6 +19,7 @@ std::size_t Describer::add(const Layer& layer) {
                {"name", state.origin->name},
                {"config", container != nullptr ? container->describe(*this) : state.config}};
   layers_.push_back(std::move(entry));
+  described_.push_back(layer);
   return places_[&state] = layers_.size() - 1;
 }
 

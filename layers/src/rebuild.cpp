@@ -74,7 +74,11 @@ class Rebuilder {
     if (made_.empty()) reject_config("the model has no layers");
   }
 
-  const Layer& root() const { return made_.back().layer; }
+  std::vector<Layer> layers() const {
+    std::vector<Layer> all;
+    std::ranges::transform(made_, std::back_inserter(all), &Made::layer);
+    return all;
+  }
 
  private:
   /// Layers can be shared, so a short file could otherwise describe an endless call.
@@ -167,7 +171,7 @@ void register_module(const std::type_info& type, const std::string& name, const 
   }
 }
 
-Layer rebuild(const Config& architecture) { return Rebuilder(architecture).root(); }
+std::vector<Layer> rebuild(const Config& architecture) { return Rebuilder(architecture).layers(); }
 
 void build_for(const Layer& model, const Config& inputs) {
   bool has_users_code = false;

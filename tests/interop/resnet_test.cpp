@@ -1,7 +1,7 @@
 #include <candor/resnet.h>
 #include <candor/safetensors.h>
 
-#include "pytorch_weights.h"
+#include "pytorch/state_dict.h"
 #include "support/support.h"
 
 namespace candor::test {

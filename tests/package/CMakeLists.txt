@@ -1,8 +1,23 @@
-# A user's project, built against an installed Candor.
+# A user's project, built against an installed Candor, or one that it fetches from REPOSITORY.
 cmake_minimum_required(VERSION 3.22)
 project(app LANGUAGES CXX)
 
-find_package(candor 0.1 REQUIRED)
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(candor GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(candor)
+  if(TARGET candor_tests OR TARGET cifar10 OR TARGET candor_bench
+     OR CMAKE_CXX_FLAGS OR CMAKE_BUILD_TYPE OR CMAKE_UNITY_BUILD)
+    message(FATAL_ERROR "Candor's targets or settings have leaked into its parent")
+  endif()
+else()
+  find_package(candor 0.1 QUIET COMPONENTS no_such_part)
+  if(candor_FOUND)
+    message(FATAL_ERROR "A component that does not exist was found")
+  endif()
+  find_package(candor 0.1 REQUIRED COMPONENTS train)
+endif()
+
 add_executable(app ${SOURCE})
 target_link_libraries(app PRIVATE candor::candor)
 target_compile_options(app PRIVATE -Wall -Wextra -Werror)

@@ -74,6 +74,22 @@ void OracleCase::expect(const std::string& name, const Tensor& actual) const {
   expect_close(actual, (*this)[name], 1e-4);
 }
 
+void OracleCase::expect_run(const Model& model) const {
+  const Tensor& x = (*this)["x"];
+  expect("predict_before", model.predict(x));
+  const WarningActionScope short_run("batch-norm-lag");
+  const History history = model.fit(
+      x, (*this)["y"],
+      {.batch_size = 16, .epochs = 3, .verbose = 0, .validation_split = 0.2, .shuffle = false});
+  expect("loss", Tensor(history["loss"], {3}));
+  expect("val_loss", Tensor(history["val_loss"], {3}));
+  const std::vector<Variable> weights = model.variables();
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    expect("weight_after." + std::to_string(i) + "." + weights[i].name(), weights[i]);
+  }
+  expect("predict_after", model.predict(x));
+}
+
 void OracleTest::for_each_case(const std::string& folder, const std::string& cls,
                                const std::function<void(const OracleCase&)>& check) {
   int cases = 0;

@@ -34,6 +34,8 @@ class OracleCase {
 
   /// Within the oracle's tolerance of 1e-4 x (1 + |expected|).
   void expect(const std::string& name, const Tensor& actual) const;
+  /// Follows Keras's whole run of a compiled model: three epochs, with validation.
+  void expect_run(const Model& model) const;
 
  private:
   std::string name_;

@@ -26,26 +26,15 @@ class TrainOracle : public OracleTest {
     });
   }
 
-  /// Follows Keras's whole run: three epochs, with validation, from the same weights.
   static void check_model(const std::string& name, const Model& model,
                           const CompileOptions& options) {
     const OracleCase c(shared() / "oracle/models" / (name + ".safetensors"));
     const std::vector<Variable> weights = model.variables();
-    const auto key = [&](std::size_t i) {
-      return "." + std::to_string(i) + "." + weights[i].name();
-    };
-    for (std::size_t i = 0; i < weights.size(); ++i) weights[i].assign(c["weight" + key(i)]);
-    c.expect("predict_before", model.predict(c["x"]));
-
-    const WarningActionScope short_run("batch-norm-lag");
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      weights[i].assign(c["weight." + std::to_string(i) + "." + weights[i].name()]);
+    }
     model.compile(options);
-    const History history = model.fit(
-        c["x"], c["y"],
-        {.batch_size = 16, .epochs = 3, .verbose = 0, .validation_split = 0.2, .shuffle = false});
-    c.expect("loss", Tensor(history["loss"], {3}));
-    c.expect("val_loss", Tensor(history["val_loss"], {3}));
-    for (std::size_t i = 0; i < weights.size(); ++i) c.expect("weight_after" + key(i), weights[i]);
-    c.expect("predict_after", model.predict(c["x"]));
+    c.expect_run(model);
   }
 };
 

@@ -1,10 +1,13 @@
-#include <iostream>
+#include <mutex>
+#include <ostream>
 
 #include "checks/fit_rules.h"
 #include "checks/inquiry.h"
 #include "checks/replicas.h"
 #include "diagnostics/report.h"
 #include "experience.h"
+#include "layer_state.h"
+#include "output.h"
 #include "provisional_build.h"
 #include "rows.h"
 #include "step.h"
@@ -32,8 +35,7 @@ Logs evaluate_feed(const Model& model, const Compiled& compiled, const Feed& fee
   refuse_inside_run("evaluate");
   const Strategy strategy = model.strategy();
   const std::optional<std::int64_t> steps = require_end(feed.batches, role);
-  Progress progress(std::cout, Progress::style_for(verbose, strategy.is_chief()), "evaluate",
-                    steps);
+  Progress progress(output(), Progress::style_for(verbose, strategy.is_chief()), "evaluate", steps);
   const DistributedDataset::Iterator first =
       StrategyAccess::distribute(strategy, feed.batches).begin();
   ProvisionalBuild build(model);
@@ -74,6 +76,15 @@ Tensors predict_batch(const Model& model, const Strategy& strategy, const Distri
   return materialize(strategy.gather(PerReplica<Tensors>(std::move(outputs))));
 }
 
+/// A model's first call builds it, so threads that predict at once have to wait for that one.
+std::unique_lock<std::recursive_mutex> lock_if_first_call(const Model& model) {
+  static std::recursive_mutex first_calls;
+  if (current_replica != nullptr) return {};  // Replicas take turns anyway.
+  std::unique_lock lock(first_calls);
+  if (!LayerAccess::state(model).output_shapes.empty()) lock.unlock();
+  return lock;
+}
+
 Tensors predict_batches(const Model& model, const Feed& feed) {
   require_end(feed.batches, role);
   const Strategy strategy = predicting_strategy(model);
@@ -81,7 +92,9 @@ Tensors predict_batches(const Model& model, const Feed& feed) {
   std::int64_t number = 0;
   std::vector<std::vector<Tensor>> parts;
   for (const DistributedBatch& batch : StrategyAccess::distribute(strategy, feed.batches)) {
+    std::unique_lock<std::recursive_mutex> building;
     if (number == 0) {
+      building = lock_if_first_call(model);
       Findings findings;
       check_data(model, feed, batch, scan, findings);
       report(std::move(findings));

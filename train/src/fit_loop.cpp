@@ -1,7 +1,7 @@
 #include "fit_loop.h"
 
 #include <algorithm>
-#include <iostream>
+#include <ostream>
 #include <utility>
 
 #include "checks/replicas.h"
@@ -9,6 +9,7 @@
 #include "diagnostics/report.h"
 #include "experience.h"
 #include "optimizer_state.h"
+#include "output.h"
 #include "provisional_build.h"
 #include "random_streams.h"
 #include "step.h"
@@ -77,11 +78,11 @@ History FitLoop::run() {
   prepare();
   notify([this](Callback& callback) { callback.on_train_begin(handle_); });
   if (style_ != Progress::Style::silent) {
-    std::cout << fmt::format("training on {}{}\n", strategy_.describe(),
-                             steps_ ? fmt::format(", {} an epoch", count_of(*steps_, "step")) : "");
+    output() << fmt::format("training on {}{}\n", strategy_.describe(),
+                            steps_ ? fmt::format(", {} an epoch", count_of(*steps_, "step")) : "");
     if (epoch_ != options_.initial_epoch || step_ > 0) {
-      std::cout << fmt::format("going on from a backup, after {} of epoch {}\n",
-                               count_of(step_, "step"), epoch_ + 1);
+      output() << fmt::format("going on from a backup, after {} of epoch {}\n",
+                              count_of(step_, "step"), epoch_ + 1);
     }
   }
   while (epoch_ < options_.epochs && !interrupted_ && (!stopped_ || epoch_has_begun_)) run_epoch();
@@ -208,7 +209,7 @@ void FitLoop::run_epoch() {
   if (!std::exchange(epoch_has_begun_, true)) {
     notify([this](Callback& callback) { callback.on_epoch_begin(handle_); });
   }
-  Progress progress(std::cout, style_, fmt::format("epoch {}/{}", epoch_ + 1, options_.epochs),
+  Progress progress(output(), style_, fmt::format("epoch {}/{}", epoch_ + 1, options_.epochs),
                     steps_ ? std::optional(*steps_ - step_) : std::nullopt);
   run_steps(progress);
   if (interrupted_) return;

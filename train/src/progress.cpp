@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "diagnostics/report.h"
+#include "output.h"
 
 namespace candor::detail {
 namespace {
@@ -52,7 +53,8 @@ std::size_t terminal_width() {
 Progress::Style Progress::style_for(int verbose, bool is_chief) {
   if (verbose < 0 || verbose > 2) reject_argument("verbose", "0, 1 or 2", verbose);
   if (verbose == 0 || !is_chief) return Style::silent;
-  return verbose == 1 && isatty(STDOUT_FILENO) == 1 ? Style::bar : Style::line;
+  return verbose == 1 && !has_output_sink() && isatty(STDOUT_FILENO) == 1 ? Style::bar
+                                                                          : Style::line;
 }
 
 Progress::Progress(std::ostream& stream, Style style, std::string title,

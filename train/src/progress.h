@@ -16,7 +16,7 @@ class Progress {
  public:
   enum class Style { silent, line, bar };
 
-  /// For FitOptions::verbose and std::cout. Only the chief prints.
+  /// For FitOptions::verbose and output(). Only the chief prints.
   static Style style_for(int verbose, bool is_chief);
 
   /// With no number of `steps`, the bar only counts them.

@@ -1,13 +1,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <iostream>
+#include <ostream>
 
 #include "candor/model.h"
 #include "compiled.h"
 #include "diagnostics/report.h"
 #include "graph/node.h"
 #include "layer_state.h"
+#include "output.h"
 
 namespace candor {
 
@@ -44,7 +45,7 @@ Row row_of(LayerState& layer) {
 
 void Model::summary(Location where) const {
   std::ostream nowhere(nullptr);
-  summary(strategy().is_chief() ? std::cout : nowhere, where);
+  summary(strategy().is_chief() ? output() : nowhere, where);
 }
 
 void Model::summary(std::ostream& stream, Location where) const {

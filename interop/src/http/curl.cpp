@@ -14,7 +14,7 @@ namespace candor::detail {
 namespace {
 
 /// What libcurl calls back into. No exception may pass through its frames.
-struct Transfer {
+struct Download {
   const HttpRequest& request;
   HttpResponse response{};
   std::exception_ptr exception{};
@@ -39,15 +39,15 @@ struct Transfer {
                              line.substr(first, line.find_last_not_of(" \t\r\n") + 1 - first));
   }
 
-  static std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Transfer* self) {
+  static std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Download* self) {
     return self->attempt([&] { self->note_header({data, size}); }) ? size : 0;
   }
 
-  static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Transfer* self) {
+  static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Download* self) {
     return self->attempt([&] { self->response.body.append(data, size); }) ? size : 0;
   }
 
-  static int on_progress(Transfer* self, curl_off_t total, curl_off_t done, curl_off_t /*to_send*/,
+  static int on_progress(Download* self, curl_off_t total, curl_off_t done, curl_off_t /*to_send*/,
                          curl_off_t /*sent*/) {
     return self->attempt([&] { self->request.on_progress(done, total); }) ? 0 : 1;
   }
@@ -86,14 +86,14 @@ HttpResponse http_get(const HttpRequest& request) {
   set(CURLOPT_LOW_SPEED_TIME, timeout);
   set(CURLOPT_NOSIGNAL, 1L);
 
-  Transfer transfer{request};
+  Download transfer{request};
   std::array<char, CURL_ERROR_SIZE> reason{};
   set(CURLOPT_ERRORBUFFER, reason.data());
-  set(CURLOPT_HEADERFUNCTION, Transfer::on_header);
+  set(CURLOPT_HEADERFUNCTION, Download::on_header);
   set(CURLOPT_HEADERDATA, &transfer);
-  set(CURLOPT_WRITEFUNCTION, Transfer::on_body);
+  set(CURLOPT_WRITEFUNCTION, Download::on_body);
   set(CURLOPT_WRITEDATA, &transfer);
-  set(CURLOPT_XFERINFOFUNCTION, Transfer::on_progress);
+  set(CURLOPT_XFERINFOFUNCTION, Download::on_progress);
   set(CURLOPT_XFERINFODATA, &transfer);
   set(CURLOPT_NOPROGRESS, request.on_progress ? 0L : 1L);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "candor/record.h"
@@ -10,6 +11,12 @@ namespace candor {
 using Logs = Record<double>;
 
 /// The Logs of each epoch, and with "val_" in front those on the validation data.
-using History = Record<std::vector<double>>;
+class History : public Record<std::vector<double>> {
+ public:
+  using Record::Record;
+
+  /// Writes an SVG file with a chart for each key, training and validation together.
+  void plot(const std::string& path, Location where = Location::current()) const;
+};
 
 }  // namespace candor

@@ -41,7 +41,7 @@ class Model : public Layer {
   void build(const Shape& example, Location where = Location::current()) const;
 
   /// Prints each layer with its output's shape and its weight count, by default to the chief's
-  /// std::cout.
+  /// output: see set_output_sink.
   void summary(Location where = Location::current()) const;
   void summary(std::ostream& stream, Location where = Location::current()) const;
 

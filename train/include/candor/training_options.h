@@ -80,8 +80,7 @@ using ClassWeights = std::vector<std::pair<int, double>>;
 struct FitOptions {
   std::optional<std::int64_t> batch_size{};  ///< 32 by default. A Dataset brings its own.
   std::int64_t epochs = 1;
-  /// To std::cout: 0 prints nothing, 2 a line for each epoch, and 1 a progress bar too on a
-  /// terminal.
+  /// 0 prints nothing, 2 a line for each epoch, and 1 a progress bar too on a terminal.
   int verbose = 1;
   std::vector<CallbackHandle> callbacks{};
   /// The share of the rows, taken from the end before any shuffling, to validate on.

@@ -58,4 +58,6 @@ Config from_json(const std::string& text) {
   return config_of(value);
 }
 
+std::string valid_utf8(const std::string& text) { return from_json(to_json(text)).text(); }
+
 }  // namespace candor::detail

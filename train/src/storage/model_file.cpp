@@ -155,7 +155,7 @@ Model detail::model_from(const ModelFile& file, bool compile) {
   require_architecture(file.settings);
   const RandomScope apart(0);  // Loading leaves the program's random stream where it was.
   const WeightBudget budget(stored_values(file), WeightBudget::Start::zeros);
-  const Model model(rebuild(file.settings["architecture"]));
+  const Model model(rebuild(file.settings["architecture"]).back());
   if (!model.built()) build_for(model, file.settings["inputs"]);
 
   const Config& compiled = file.settings["compile"];

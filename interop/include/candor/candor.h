@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Candor.
+// All of Candor, but for the opt-in <candor/eigen.h>.
 
 #include "candor/augment.h"
 #include "candor/autograd.h"
@@ -10,14 +10,21 @@
 #include "candor/device.h"
 #include "candor/diagnostics.h"
 #include "candor/images.h"
+#include "candor/keras.h"
 #include "candor/layers.h"
 #include "candor/model.h"
+#include "candor/onnx.h"
 #include "candor/ops.h"
 #include "candor/optimizers.h"
+#include "candor/output.h"
+#include "candor/plots.h"
 #include "candor/precision.h"
+#include "candor/pytorch.h"
 #include "candor/readers.h"
 #include "candor/report.h"
+#include "candor/resnet.h"
 #include "candor/safetensors.h"
 #include "candor/split.h"
 #include "candor/step.h"
 #include "candor/strategy.h"
+#include "candor/tensorboard.h"

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Weights to and from a PyTorch state dict in a safetensors file. The PyTorch model is taken to be
+// channels-first, so a Dense that reads flattened images has its rows reordered.
+
+#include "candor/model.h"
+
+namespace candor {
+
+struct PyTorchOptions {
+  /// The name in PyTorch of each layer that has weights, in their order. By default it is the
+  /// layer's path with dots, as in "block.conv". A file whose modules are all numbered, as an
+  /// nn.Sequential's are, is read in the order of the numbers.
+  std::vector<std::string> modules{};
+};
+
+/// Changes nothing unless every weight of the built model and every tensor of the file has its
+/// match.
+void load_pytorch_weights(const Model& model, const std::string& path,
+                          const PyTorchOptions& options = {}, Location where = Location::current());
+
+/// Writes a file for `module.load_state_dict(safetensors.torch.load_file(path))`.
+void save_pytorch_weights(const Model& model, const std::string& path,
+                          const PyTorchOptions& options = {}, Location where = Location::current());
+
+}  // namespace candor

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "candor/config.h"
+
+namespace candor::detail {
+
+/// The parts of a .keras file, which is a zip archive.
+struct KerasArchive {
+  Config model;         ///< config.json
+  std::string weights;  ///< The bytes of model.weights.h5.
+  /// Since Keras 3.16, a call's own `training` stands. Before, the model's replaced it, and
+  /// Keras itself recorded one for every Dropout.
+  bool calls_keep_their_mode = true;
+};
+
+KerasArchive read_keras_archive(const std::string& path);
+void write_keras_archive(const std::string& path, const KerasArchive& archive);
+
+/// Fails with "file-damaged".
+[[noreturn]] void reject_keras_file(const std::string& path, const std::string& reason);
+
+}  // namespace candor::detail

@@ -1,0 +1,223 @@
+#include <array>
+#include <map>
+#include <set>
+
+#include "architecture.h"
+#include "diagnostics/report.h"
+#include "keras/layer_order.h"
+#include "keras/layers.h"
+#include "keras/models.h"
+#include "layer_state.h"
+
+namespace candor::detail {
+namespace {
+
+class Exporter {
+ public:
+  Exporter(const Layer& model, Obstacles& obstacles) : obstacles_(obstacles) {
+    describer_.add(model);
+    entries_ = describer_.architecture()["layers"].items();
+    obstacles = describer_.obstacles();
+    for (const Config& entry : entries_) names_.push_back(unique(entry["name"].text()));
+  }
+
+  ExportedModel run() {
+    const std::size_t root = entries_.size() - 1;
+    const Layer& model = describer_.layers()[root];
+    const Config inputs = describe_first_inputs(model);
+    Written whole;
+    if (is_a(root, "Functional")) {
+      whole = write(root);
+    } else if (inputs.items().size() != 1) {
+      obstacles_.emplace_back("the model has several inputs, but is not functional");
+    } else if (is_a(root, "Sequential")) {
+      whole = chain(root, inputs.item(0), entries_[root]["config"]["layers"]);
+    } else {
+      whole = chain(root, inputs.item(0), Config::list(std::array{root}));
+      whole.layout.place.reset();
+    }
+    return {std::move(whole.object), std::move(whole.layout), describer_.layers()};
+  }
+
+ private:
+  struct Written {
+    Config object;
+    KerasLayout layout;
+  };
+
+  /// What a functional model has for each of its layers and inputs.
+  struct Member {
+    Written written;
+    std::string name;
+    std::vector<Config> nodes{};
+  };
+
+  struct Result {
+    std::size_t call;
+    std::size_t node;  ///< Which of its layer's calls that is.
+    std::size_t index;
+  };
+
+  bool is_a(std::size_t place, const char* kind) const {
+    return is_text(entries_[place]["class"]) && entries_[place]["class"].text() == kind;
+  }
+
+  /// Layers that came from other models can share a name, which Keras does not allow.
+  std::string unique(std::string name) {
+    std::ranges::replace(name, '/', '_');
+    std::string chosen = name;
+    while (!taken_.insert(chosen).second) chosen = fmt::format("{}_{}", name, ++repeats_[name]);
+    return chosen;
+  }
+
+  Config model_options(std::size_t place, const std::vector<Config>& layers) const {
+    return {{"name", names_[place]},
+            {"trainable", describer_.layers()[place].trainable()},
+            {"layers", Config::list(layers)}};
+  }
+
+  Written write(std::size_t place) {
+    const Layer& layer = describer_.layers()[place];
+    // Keras cannot load such a model again, even from a file of its own.
+    if (!written_.insert(place).second && layer.count_params() > 0) {
+      obstacles_.push_back(
+          fmt::format("'{}' is shared between models, or twice in a Sequential", names_[place]));
+    }
+    const Config& config = entries_[place]["config"];
+    if (is_a(place, "Sequential")) return chain(place, config["input"], config["layers"]);
+    if (is_a(place, "Functional")) return graph(place, config);
+    Config object = layer_to_keras(entries_[place], names_[place], layer.trainable(), obstacles_);
+    KerasLayout layout{object["class_name"].text(), place};
+    return {std::move(object), std::move(layout)};
+  }
+
+  Written chain(std::size_t place, const Config& input, const Config& parts) {
+    KerasLayout layout{"Sequential", place};
+    std::vector<Config> layers;
+    if (input.defined()) layers.push_back(input_to_keras(input, unique("input_layer")));
+    std::set<std::int64_t> used;
+    for (const Config& part : parts.items()) {
+      // A Sequential takes each name once.
+      if (!used.insert(part.integer()).second)
+        names_[part.integer()] = unique(names_[part.integer()]);
+      Written written = write(part.integer());
+      layers.push_back(std::move(written.object));
+      layout.inner.push_back(std::move(written.layout));
+    }
+    Config object = keras_object("keras", "Sequential", model_options(place, layers));
+    if (input.defined()) {
+      object.add("build_config", {{"input_shape", layers.front()["config"]["batch_shape"]}});
+    }
+    return {std::move(object), std::move(layout)};
+  }
+
+  /// Keras finds a tensor by its history, and ignores this shape and dtype.
+  static Config node_of_call(const std::vector<Config>& histories, bool takes_list,
+                             const Config& training) {
+    std::vector<Config> tensors;
+    tensors.reserve(histories.size());
+    for (const Config& history : histories) {
+      tensors.push_back({{"class_name", "__keras_tensor__"},
+                         {"config",
+                          {{"shape", Config::list(std::vector<Config>(1))},
+                           {"dtype", "float32"},
+                           {"keras_history", history}}}});
+    }
+    const Config argument = takes_list ? Config::list(tensors) : tensors.front();
+    return {{"args", Config::list(std::vector<Config>(1, argument))},
+            {"kwargs", training.defined() ? Config{{"training", training}} : no_options()}};
+  }
+
+  bool has_only_layers(std::size_t place, const Config& steps) {
+    const std::size_t before = obstacles_.size();
+    for (const Config& step : steps.items()) {
+      if (step["op"].defined()) {
+        const Config& what = step["function"].defined() ? step["function"] : step["op"];
+        obstacles_.push_back(
+            fmt::format("'{}' has the op '{}' between its layers", names_[place], what.text()));
+      } else if (!step["layer"].defined()) {
+        obstacles_.push_back(fmt::format("'{}' has a constant or a bare Variable", names_[place]));
+      }
+    }
+    return obstacles_.size() == before;
+  }
+
+  Written graph(std::size_t place, const Config& config) {
+    if (!has_only_layers(place, config["steps"])) return {};
+    std::vector<Member> members;
+    std::vector<GraphCall> calls;
+    std::vector<Result> results;
+    const auto history = [&](const Result& result, std::size_t first_node = 0) {
+      return Config::list(std::vector<Config>{members[calls[result.call].layer].name,
+                                              result.node + first_node, result.index});
+    };
+
+    std::vector<Config> inputs;
+    for (const Config& input : config["inputs"].items()) {
+      const std::string name = unique("input_layer");
+      results.push_back({calls.size(), 0, 0});
+      calls.push_back({members.size()});
+      members.push_back({{input_to_keras(input, name), {"InputLayer"}}, name});
+      inputs.push_back(history(results.back()));
+    }
+    std::map<std::size_t, std::size_t> member_at;
+    for (const Config& step : config["steps"].items()) {
+      const std::size_t layer = step["layer"].integer();
+      const auto [found, is_new] = member_at.try_emplace(layer, members.size());
+      if (is_new) members.push_back({write(layer), names_[layer]});
+      GraphCall call{found->second};
+      std::vector<Config> histories;
+      for (const Config& slot : step["inputs"].items()) {
+        call.sources.push_back(results[slot.integer()].call);
+        histories.push_back(history(results[slot.integer()]));
+      }
+      std::vector<Config>& nodes = members[call.layer].nodes;
+      const std::size_t count = LayerAccess::state(describer_.layers()[layer]).output_shapes.size();
+      for (std::size_t i = 0; i < count; ++i) results.push_back({calls.size(), nodes.size(), i});
+      const bool takes_list = histories.size() > 1 || is_a(layer, "Add") ||
+                              is_a(layer, "Multiply") || is_a(layer, "Concatenate");
+      nodes.push_back(node_of_call(histories, takes_list, step["training"]));
+      calls.push_back(std::move(call));
+    }
+
+    std::vector<Config> outputs;
+    std::vector<std::size_t> last_calls;
+    for (const Config& slot : config["outputs"].items()) {
+      const Result& result = results[slot.integer()];
+      const std::string& kind = members[calls[result.call].layer].written.layout.class_name;
+      outputs.push_back(history(result, kind == "Functional" ? 1 : 0));
+      last_calls.push_back(result.call);
+    }
+    KerasLayout layout{"Functional", place};
+    std::vector<Config> layers;
+    for (const std::size_t index : keras_layer_order(calls, last_calls, members.size())) {
+      auto& [written, name, nodes] = members[index];
+      written.object.add("name", name).add("inbound_nodes", Config::list(nodes));
+      layers.push_back(std::move(written.object));
+      layout.inner.push_back(std::move(written.layout));
+    }
+    const auto ends = [](const std::vector<Config>& each) {
+      return each.size() == 1 ? each.front() : Config::list(each);
+    };
+    Config options = model_options(place, layers);
+    options.add("input_layers", ends(inputs)).add("output_layers", ends(outputs));
+    return {keras_object("keras.src.models.functional", "Functional", std::move(options)),
+            std::move(layout)};
+  }
+
+  Obstacles& obstacles_;
+  Describer describer_;
+  std::vector<Config> entries_;
+  std::vector<std::string> names_;
+  std::set<std::size_t> written_;
+  std::set<std::string> taken_;
+  std::map<std::string, int> repeats_;
+};
+
+}  // namespace
+
+ExportedModel model_to_keras(const Layer& model, Obstacles& obstacles) {
+  return Exporter(model, obstacles).run();
+}
+
+}  // namespace candor::detail

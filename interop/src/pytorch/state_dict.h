@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "candor/model.h"
+#include "candor/record.h"
+
+namespace candor::detail {
+
+struct StateDictOptions {
+  std::string source{};                ///< Where the tensors came from, for messages.
+  std::string left_out{};              ///< A layer whose tensors the model does without.
+  std::vector<std::string> modules{};  ///< As in PyTorchOptions.
+  std::string fix =
+      "use weights that were made for this network; for other classes, set .include_top = false "
+      "and add a Dense of your own";
+};
+
+/// Changes nothing unless every weight and every tensor has its match.
+void set_pytorch_weights(const Model& model, const Record<Tensor>& tensors,
+                         const StateDictOptions& options);
+
+}  // namespace candor::detail

@@ -1,0 +1,181 @@
+#include <zip.h>
+
+#include "keras/archive.h"
+#include "keras/arrays.h"
+#include "storage/config_json.h"
+#include "support/oracle.h"
+#include "tensor_file.h"
+
+namespace candor::test {
+namespace {
+
+class KerasOracle : public OracleTest {};
+
+TEST_F(KerasOracle, FilesLoadAndTrainToTheRecordedValues) {
+  for (const std::string name : {"mlp", "convnet", "colorizer", "residual"}) {
+    const std::filesystem::path folder = shared() / "oracle/models";
+    const OracleCase recorded(folder / (name + ".safetensors"));
+    const Model model = load_keras(folder / (name + ".keras"));
+    const TemporaryFolder scratch;
+    save_keras(model, scratch.path() / "again.keras");
+    recorded.expect_run(model);
+    recorded.expect_run(load_keras(scratch.path() / "again.keras"));
+  }
+}
+
+class KerasFile : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const Sequential model{Input({4}), Dense(3, {.activation = "relu", .name = "hidden"}),
+                           BatchNorm({.name = "norm"})};
+    model.compile({.optimizer = Adam(), .loss = "mse"});
+    save_keras(model, path);
+    const detail::KerasArchive archive = detail::read_keras_archive(path);
+    settings = detail::to_json(archive.model);
+    weights = archive.weights;
+  }
+
+  void edit(const std::string& from, const std::string& to) {
+    ASSERT_THAT(settings, HasSubstr(from));
+    settings.replace(settings.find(from), from.size(), to);
+  }
+
+  /// Compressed and inside a folder, as by someone who unpacked it and packed it again.
+  void pack(const std::string& version = "3.9.0") {
+    const std::string metadata = R"({"keras_version": ")" + version + "\"}";
+    zip_t* zip = zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
+    const auto add = [&](const char* name, const std::string& bytes) {
+      const auto index =
+          zip_file_add(zip, name, zip_source_buffer(zip, bytes.data(), bytes.size(), 0), 0);
+      zip_set_file_compression(zip, index, ZIP_CM_DEFLATE, 1);
+    };
+    add("model/metadata.json", metadata);
+    add("model/config.json", settings);
+    add("model/model.weights.h5", weights);
+    ASSERT_EQ(zip_close(zip), 0);
+  }
+
+  void expect_refusal(const std::string& code, const std::vector<std::string>& facts) {
+    pack();
+    expect_error(code, facts, [&] { load_keras(path); });
+  }
+
+  TemporaryFolder folder;
+  std::string path = folder.path() / "model.keras";
+  std::string settings;
+  std::string weights;
+};
+
+TEST_F(KerasFile, NestedSharedAndFrozenLayersTrainOnAsIfNeverSaved) {
+  const Tensor input = Input({4});
+  const Dense shared(4, {.activation = "tanh"});
+  const Tensor inner_input = Input({4});
+  const Model inner(inner_input, {Dense(4)(inner_input), Dense(2)(inner_input)});
+  const Tensors parts = inner(shared(Dense(4, {.trainable = false})(input)));
+  const Model model(input, {Dense(1)(Add()({shared(parts[0]), input})), parts[1]});
+  model.compile(
+      {.optimizer = RMSprop({.momentum = 0.5}), .loss = {"mse", "mae"}, .loss_weights = {1, 2}});
+  Dice dice(1);
+  const Tensor x = dice.tensor({16, 4});
+  const Tensors y{dice.tensor({16, 1}), dice.tensor({16, 2})};
+  const FitOptions options{.batch_size = 8, .verbose = 0, .shuffle = false};
+  model.fit(x, y, options);
+  save_keras(model, path);
+  const Model loaded = load_keras(path);
+  EXPECT_EQ(loaded.count_params(), model.count_params());
+  EXPECT_EQ(loaded.trainable_variables().size(), 8U);
+  model.fit(x, y, options);
+  loaded.fit(x, y, options);
+  for (const std::size_t i : {0, 1}) expect_close(loaded.predict(x)[i], model.predict(x)[i]);
+}
+
+TEST_F(KerasFile, ACallsOwnModeStandsAsInTheVersionThatWroteIt) {
+  const Tensor input = Input({64});
+  save_keras(Model(input, Dropout(0.5)(input, inference)), path);
+  const Tensor x = ones({1, 64});
+  EXPECT_EQ(min(load_keras(path)(x, training)).item(), 1);
+  const detail::KerasArchive archive = detail::read_keras_archive(path);
+  settings = detail::to_json(archive.model);
+  pack("3.15.1");
+  EXPECT_EQ(min(load_keras(path)(x, training)).item(), 0);
+}
+
+TEST_F(KerasFile, ARepackedOneLoads) {
+  pack();
+  EXPECT_EQ(load_keras(path).count_params(), 4 * 3 + 3 + 4 * 3);
+}
+
+TEST_F(KerasFile, EveryUnsupportedLayerAndOptionIsNamed) {
+  edit(R"("activation":"relu")",
+       R"("activation":"mish","kernel_constraint":{"class_name":"MaxNorm"})");
+  edit("BatchNormalization", "Lambda");
+  expect_refusal("not-convertible",
+                 {"'hidden' (Dense) has kernel_constraint=MaxNorm", "activation=\"mish\"",
+                  "'norm' is a keras.layers.Lambda", path});
+}
+
+TEST_F(KerasFile, AClassOfTheUsersDoesNotPassForOneOfKerass) {
+  edit(R"("use_bias":true},"module":"keras.layers")", R"("use_bias":true},"module":"mine")");
+  expect_refusal("not-convertible", {"'hidden' is a mine.Dense"});
+}
+
+TEST_F(KerasFile, AnUnsupportedOptimizerCanBeLeftOut) {
+  edit("\"Adam\"", "\"Lion\"");
+  expect_refusal("not-convertible", {"keras.optimizers.Lion", ".compile = false"});
+  EXPECT_TRUE(load_keras(path, {.compile = false}).built());
+}
+
+TEST_F(KerasFile, WeightsThatDoNotFitAreListed) {
+  weights = detail::encode_keras_arrays({{"layers/dense", {zeros({4, 2}), zeros({3}), zeros({1})}}},
+                                        path);
+  expect_refusal("weight-mismatch",
+                 {"hidden/kernel is (4, 2)", "norm/gamma", "layers/dense/vars/2"});
+}
+
+TEST_F(KerasFile, ALayerLargerThanTheFileIsNeverMade) {
+  edit(R"("units":3)", R"("units":2000000000)");
+  expect_refusal("weight-mismatch", {"more than the file has left"});
+}
+
+TEST_F(KerasFile, DeepOrOversizedSettingsAreRefused) {
+  settings = std::string(100'000, '[') + std::string(100'000, ']');
+  expect_refusal("file-damaged", {"nests deeper than 64"});
+  settings.assign(17 << 20, ' ');
+  expect_refusal("file-damaged", {"17 MiB", "limit for it is 16 MiB"});
+}
+
+TEST_F(KerasFile, DamageIsNamed) {
+  const std::string whole = detail::read_whole_file(path);
+  const auto load = [&](const std::string& bytes) { load_keras(folder.write("bad.keras", bytes)); };
+  for (std::size_t size = 2; size < whole.size(); size += 997) {
+    expect_error("file-damaged", {"cut short"}, [&] { load(whole.substr(0, size)); });
+  }
+  std::string flipped = whole;
+  flipped[whole.size() / 2] ^= 1;
+  expect_error("file-damaged", {"checksum"}, [&] { load(flipped); });
+  expect_error("file-damaged", {"not a zip"}, [&] { load(""); });
+  expect_error("file-damaged", {"older HDF5"}, [&] { load(weights); });
+  pack("2.15.0");
+  expect_error("file-format", {"Keras 2.15.0"}, [&] { load_keras(path); });
+  weights.resize(weights.size() / 2);
+  expect_refusal("file-damaged", {"not a whole HDF5 file"});
+}
+
+TEST_F(KerasFile, WhatKerasCannotHoldIsNamedAndTheOldFileStays) {
+  const std::string before = detail::read_whole_file(path);
+  const Tensor input = Input({4});
+  const Model with_op(input, Dense(4)(input) + input);
+  expect_error("not-convertible", {"the op 'add'", "Add()"}, [&] { save_keras(with_op, path); });
+  const Dense tied(4, {.name = "tied"});
+  const Model across(input, Sequential{tied}(tied(input)));
+  expect_error("not-convertible", {"'tied' is shared"}, [&] { save_keras(across, path); });
+  const Sequential model{Input({4}), Dense(2)};
+  model.compile({.optimizer = Muon(), .loss = "mse"});
+  expect_error("not-convertible", {"Muon"}, [&] { save_keras(model, path); });
+  EXPECT_EQ(detail::read_whole_file(path), before);
+  save_keras(model, path, {.compile = false});
+  EXPECT_EQ(flat_weights(load_keras(path)), flat_weights(model));
+}
+
+}  // namespace
+}  // namespace candor::test

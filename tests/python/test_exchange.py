@@ -1,0 +1,266 @@
+"""Candor's files against the programs that they are for. tests/python/run runs these."""
+
+import io
+import subprocess
+import warnings
+from pathlib import Path
+from xml.etree import ElementTree
+
+import keras
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import safetensors.torch
+import torch
+from keras import layers, optimizers
+from PIL import Image
+from safetensors.numpy import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import nn
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+AWKWARD_NAME = r'=a "b" <c> &amp; \N'
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.normal(size=shape).astype("float32")
+
+
+def candor(command, folder, x=(), y=()):
+    data = {f"x{i}": v for i, v in enumerate(x)} | {f"y{i}": v for i, v in enumerate(y)}
+    save_file(data, folder / "data.safetensors")
+    done = subprocess.run(
+        [BUILD / "tests/candor_exchange", command, folder], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return load_file(folder / "results.safetensors")
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(np.float64(actual), np.float64(expected), rtol=1e-4, atol=1e-4)
+
+
+def assert_outputs(outputs, results, prefix):
+    outputs = keras.tree.flatten(outputs)
+    assert len(outputs) == sum(key.startswith(prefix) for key in results)
+    for i, output in enumerate(outputs):
+        assert_close(output, results[f"{prefix}{i}"])
+
+
+def run_onnx(folder, x):
+    onnx.checker.check_model(folder / "ours.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(folder / "ours.onnx")
+    return session.run(None, {end.name: v for end, v in zip(session.get_inputs(), x, strict=True)})
+
+
+def load_ours(folder):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)  # As when it skips the optimizer's state.
+        return keras.saving.load_model(folder / "ours.keras")
+
+
+def single(values):
+    return values[0] if len(values) == 1 else list(values)
+
+
+def fit(model, x, y):
+    return model.fit(single(x), single(y), batch_size=8, shuffle=False, verbose=0).history["loss"]
+
+
+def check_round_trip(model, folder, x, y=()):
+    """Keras trains an epoch, Candor the second and Keras the third, as if Keras trained all."""
+    if y:
+        fit(model, x, y)
+    model.save(folder / "theirs.keras")
+    results = candor("keras", folder, x, y)
+    assert_outputs(model.predict(single(x), verbose=0), results, "before")
+    returned = load_ours(folder)
+    assert_outputs(returned.predict(single(x), verbose=0), results, "after")
+    assert_outputs(run_onnx(folder, x), results, "after")
+    if y:
+        assert_close(results["loss"], fit(model, x, y))
+        assert_close(fit(returned, x, y), fit(model, x, y))
+        assert_outputs(model.predict(single(x), verbose=0), predictions(returned, x), "out")
+
+
+def predictions(model, x):
+    outputs = keras.tree.flatten(model.predict(single(x), verbose=0))
+    return {f"out{i}": output for i, output in enumerate(outputs)}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+    torch.manual_seed(0)
+
+
+def test_image_layers(tmp_path):
+    model = keras.Sequential(
+        [
+            keras.Input((9, 10, 3)),
+            layers.Rescaling(0.5, 1),
+            layers.Normalization(mean=[1, 0, 2], variance=[1, 2, 3]),
+            layers.ZeroPadding2D(((1, 0), (2, 1))),
+            layers.Conv2D(6, (3, 2), strides=2, padding="same", groups=3, activation="elu"),
+            layers.BatchNormalization(axis=3, scale=False),
+            layers.Conv2DTranspose(4, 3, strides=2, padding="same", activation="leaky_relu"),
+            layers.Conv2DTranspose(4, 2, strides=3),
+            layers.MaxPooling2D(3, 2, "same"),
+            layers.DepthwiseConv2D(3, dilation_rate=2, depth_multiplier=2, activation="selu"),
+            layers.AveragePooling2D(2, padding="same"),
+            layers.UpSampling2D((1, 2)),
+            layers.UpSampling2D(2, interpolation="bilinear"),
+            layers.Cropping2D(((1, 2), (0, 3))),
+            layers.LeakyReLU(0.1),
+            layers.Dropout(0.0, seed=3),
+            layers.Flatten(),
+            layers.Dense(8, activation="softplus", kernel_regularizer=keras.regularizers.L2(0.01)),
+            layers.Reshape((4, 2)),
+            layers.Conv1D(3, 2, padding="causal", dilation_rate=2, activation="silu"),
+            layers.LayerNormalization(),
+            layers.ELU(0.5),
+            layers.Softmax(axis=1),
+        ]
+    )
+    model.compile(optimizers.SGD(0.1, momentum=0.5), "mse", metrics=["mae"])
+    check_round_trip(model, tmp_path, [normal(16, 9, 10, 3)], [normal(16, 4, 3)])
+
+
+def test_nested_shared_and_frozen_layers(tmp_path):
+    shared = layers.Dense(4, activation="tanh")
+    inner_input = keras.Input((4,))
+    inner = keras.Model(inner_input, [layers.Dense(4)(inner_input), layers.Dense(2)(inner_input)])
+    last_input = keras.Input((2,))
+    last = keras.Model(last_input, layers.Dense(1)(last_input), name="last")
+    numbers, words = keras.Input((4,)), keras.Input((3,), dtype="int32")
+    scaler = layers.Normalization()
+    scaler.adapt(normal(50, 4) * 2 + 1)
+    frozen = keras.Sequential([layers.Dense(4), layers.BatchNormalization()], trainable=False)
+    frozen.trainable = False
+    embedded = layers.Flatten()(layers.Embedding(5, 2)(words))
+    counted = layers.CategoryEncoding(5, output_mode="count")(words)
+    wide, narrow = inner(shared(frozen(scaler(numbers))))
+    again, _ = inner(layers.Multiply()([shared(wide), numbers]))
+    joined = layers.Concatenate()([again, embedded, counted])
+    classes = layers.Dense(3, activation="softmax", name="classes")(joined)
+    model = keras.Model([numbers, words], [classes, last(narrow)])
+    model.compile(
+        "adam",
+        {"classes": keras.losses.SparseCategoricalCrossentropy(), "last": "mae"},
+        loss_weights={"classes": 1, "last": 0.5},
+        metrics={"classes": ["accuracy"], "last": keras.metrics.RootMeanSquaredError()},
+    )
+    x = [normal(16, 4), rng.integers(0, 5, (16, 3), dtype="int32")]
+    check_round_trip(model, tmp_path, x, [rng.integers(0, 3, 16, dtype="int32"), normal(16, 1)])
+
+
+def test_a_call_that_states_its_mode(tmp_path):
+    inputs = keras.Input((4,))
+    outputs = layers.BatchNormalization()(layers.Dense(3)(inputs), training=False)
+    model = keras.Model(inputs, outputs)
+    model.compile("sgd", "mse")
+    check_round_trip(model, tmp_path, [normal(16, 4)], [normal(16, 3)])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: optimizers.Adam(0.05, amsgrad=True, clipnorm=0.5),
+        lambda: optimizers.AdamW(optimizers.schedules.CosineDecay(0.05, 9), weight_decay=0.1),
+        lambda: optimizers.RMSprop(0.01, momentum=0.5, centered=True),
+        lambda: optimizers.Adadelta(1.0),
+        lambda: optimizers.Adagrad(optimizers.schedules.PolynomialDecay(0.2, 7)),
+        lambda: optimizers.SGD(optimizers.schedules.ExponentialDecay(0.2, 3, 0.5, staircase=True)),
+        lambda: optimizers.Adam(0.05, gradient_accumulation_steps=3),
+    ],
+)
+def test_optimizers_go_on_where_they_were(tmp_path, make):
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(4), layers.Dense(4, "sigmoid")])
+    metrics = [keras.metrics.AUC(), keras.metrics.Precision(0.4), keras.metrics.BinaryAccuracy()]
+    model.compile(make(), keras.losses.BinaryCrossentropy(label_smoothing=0.1), metrics=metrics)
+    check_round_trip(model, tmp_path, [normal(16, 4)], [np.float32(normal(16, 4) > 0)])
+
+
+def test_resnet50(tmp_path):
+    model = keras.applications.ResNet50(
+        weights=None, input_shape=(32, 32, 3), classes=10, classifier_activation=None
+    )
+    check_round_trip(model, tmp_path, [normal(2, 32, 32, 3)])
+    for ours, theirs in zip(load_ours(tmp_path).get_weights(), model.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_model_made_in_candor(tmp_path):
+    x, y = [normal(16, 8, 8, 3)], [normal(16, 2)]
+    results = candor("branches", tmp_path, x, y)
+    model = load_ours(tmp_path)
+    assert_outputs(model.predict(x[0], verbose=0), results, "after")
+    assert int(model.optimizer.iterations) == 2
+    for rows in (1, 5):
+        assert_close(run_onnx(tmp_path, [x[0][:rows]])[0], results["after0"][:rows])
+
+
+def test_a_subclassed_model_in_onnx(tmp_path):
+    x = [normal(5, 7, 8, 3)]
+    results = candor("ops", tmp_path, x)
+    assert_outputs(run_onnx(tmp_path, x), results, "after")
+
+
+def test_pytorch(tmp_path):
+    module = nn.Sequential(
+        *(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Conv2d(4, 8, 2, groups=4)),
+        *(nn.Flatten(), nn.BatchNorm1d(200), nn.Linear(200, 24), nn.LayerNorm(24)),
+        *(nn.Unflatten(1, (4, 3, 2)), nn.ConvTranspose2d(4, 2, 2, 2), nn.Flatten()),
+        nn.Linear(48, 3),
+    ).eval()
+    for name, value in module.state_dict().items():
+        if value.ndim == 1:
+            value.uniform_(0.5 if name.endswith("var") else -1, 1)
+    original = {name: value.clone() for name, value in module.state_dict().items()}
+    safetensors.torch.save_file(original, tmp_path / "theirs.safetensors")
+    x = normal(4, 8, 8, 3)
+    results = candor("pytorch", tmp_path, [x])
+    assert_close(results["after0"], module(torch.tensor(x).permute(0, 3, 1, 2)).detach().numpy())
+
+    module.load_state_dict(safetensors.torch.load_file(tmp_path / "ours.safetensors"))
+    torch.testing.assert_close(dict(module.state_dict()), original, rtol=0, atol=0)
+
+
+def test_tensorboard(tmp_path):
+    results = candor("logs", tmp_path)
+    train = EventAccumulator(str(tmp_path / "train"), {"histograms": 0}).Reload()
+    validation = EventAccumulator(str(tmp_path / "validation")).Reload()
+    assert [event.step for event in train.Scalars("epoch_loss")] == [0, 1, 2]
+    assert_close([event.value for event in train.Scalars("epoch_loss")], results["loss"])
+    assert_close([event.value for event in validation.Scalars("epoch_loss")], results["val_loss"])
+    histograms = train.Histograms(AWKWARD_NAME + "/kernel")
+    assert [event.step for event in histograms] == [0, 2]
+    last, kernel = histograms[-1].histogram_value, results["kernel"]
+    assert_close([last.min, last.max, last.sum], [kernel.min(), kernel.max(), kernel.sum()])
+    assert last.bucket == list(np.histogram(np.float64(kernel), 30)[0])
+    picture = Image.open(io.BytesIO(train.Images("images/0")[0].encoded_image_string))
+    assert np.array(picture).ravel().tolist() == [round(i * 255 / 11) for i in range(12)]
+
+
+def test_names_stay_text_in_pictures(tmp_path):
+    candor("logs", tmp_path)
+    subprocess.run(["dot", "-Tsvg", "-O", tmp_path / "model.dot"], check=True)
+    for name in ("curves.svg", "confusion.svg", "model.dot.svg"):
+        assert AWKWARD_NAME in ElementTree.parse(tmp_path / name).getroot().itertext()
+
+
+def test_check_keras(tmp_path):
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(3, activation="softmax")])
+    paths = [tmp_path / name for name in ("model.keras", "x.npy", "y.npy")]
+    np.save(paths[1], rng.normal(size=(90, 4)))
+    np.save(paths[2], rng.integers(0, 3, 90))
+    for loss, status, text in (
+        ("categorical_crossentropy", 1, "error[label-encoding]"),
+        ("sparse_categorical_crossentropy", 0, "no mistakes found"),
+    ):
+        model.compile("adam", loss)
+        model.save(paths[0])
+        done = subprocess.run([BUILD / "examples/check_keras", *paths], capture_output=True)
+        assert (done.returncode, text in done.stdout.decode()) == (status, True), done
