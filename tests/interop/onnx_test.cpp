@@ -15,8 +15,9 @@ TEST(Onnx, ImagesStayChannelsFirstBetweenConvolutions) {
   const auto ops = [&](const std::string& type) {
     const std::string field = '"' + std::string(1, static_cast<char>(type.size())) + type;
     int count = 0;
-    for (auto at = bytes.find(field); at != std::string::npos; at = bytes.find(field, at + 1))
+    for (auto at = bytes.find(field); at != std::string::npos; at = bytes.find(field, at + 1)) {
       ++count;
+    }
     return count;
   };
   EXPECT_EQ(ops("Conv"), 21);

@@ -13,7 +13,7 @@ namespace candor::test {
 namespace {
 
 Model trained_classifier(int verbose) {
-  const Sequential model{Input({8, 8, 3}), Conv2D(8, 3), LayerNorm(), ReLU(), Flatten(), Dense(2)};
+  Sequential model{Input({8, 8, 3}), Conv2D(8, 3), LayerNorm(), ReLU(), Flatten(), Dense(2)};
   model.compile({.optimizer = Adam(), .loss = "mse"});
   Dice dice(1);
   model.fit(dice.tensor({64, 8, 8, 3}), dice.tensor({64, 2}), {.verbose = verbose});

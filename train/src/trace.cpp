@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "compiled.h"

@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -57,7 +58,8 @@ void tuples_to_lists(nlohmann::json& value) {
   if (value.contains("class_name") && value["class_name"] == "__tuple__") {
     value = nlohmann::json(std::move(value["config"]));
   }
-  if (value.is_structured()) std::for_each(value.begin(), value.end(), tuples_to_lists);
+  if (!value.is_structured()) return;
+  for (nlohmann::json& part : value) tuples_to_lists(part);
 }
 
 Config unpack_settings(const Zip& zip, const char* name, const std::string& path) {
@@ -91,8 +93,9 @@ void mark_floats(nlohmann::json& value) {
                                             "warmup_steps"};
   if (!value.is_structured()) return;
   for (auto part = value.begin(); part != value.end(); ++part) {
-    if (value.is_object() && part->is_number() && !counts.contains(part.key()))
+    if (value.is_object() && part->is_number() && !counts.contains(part.key())) {
       *part = part->get<double>();
+    }
     mark_floats(*part);
   }
 }

@@ -86,8 +86,9 @@ class ArrayReader {
 
   Tensor read(const std::string& name) {
     const auto require = [&](bool holds, const char* otherwise) {
-      if (!holds)
+      if (!holds) {
         reject_keras_file(path_, fmt::format("has an array '{}' that {}", name, otherwise));
+      }
     };
     const Handle array(H5Dopen2(file_, name.c_str(), access_));
     require(array >= 0, "cannot be opened");

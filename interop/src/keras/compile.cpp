@@ -1,5 +1,6 @@
 #include "keras/compile.h"
 
+#include <algorithm>
 #include <array>
 
 #include "config_values.h"
@@ -90,8 +91,9 @@ Config metric_from_keras(const Config& value, Obstacles& obstacles) {
 std::vector<Config> for_each_output(const Config& value, const OptionNames& output_names) {
   if (is_list(value)) return value.items();
   if (!value.defined()) return {};
-  if (value.kind() != Config::Kind::named || is_keras_object(value))
+  if (value.kind() != Config::Kind::named || is_keras_object(value)) {
     return std::vector<Config>(1, value);
+  }
   for (const std::string& key : value.keys()) {
     if (std::ranges::count(output_names, key) > 0) continue;
     reject_config(fmt::format("compile's settings name '{}', which is no output", key));

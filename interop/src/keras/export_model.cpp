@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -98,8 +99,9 @@ class Exporter {
     std::set<std::int64_t> used;
     for (const Config& part : parts.items()) {
       // A Sequential takes each name once.
-      if (!used.insert(part.integer()).second)
+      if (!used.insert(part.integer()).second) {
         names_[part.integer()] = unique(names_[part.integer()]);
+      }
       Written written = write(part.integer());
       layers.push_back(std::move(written.object));
       layout.inner.push_back(std::move(written.layout));

@@ -1,5 +1,6 @@
 #include "candor/keras.h"
 
+#include <algorithm>
 #include <map>
 
 #include "architecture.h"
@@ -160,6 +161,7 @@ void save_keras(const Model& model, const std::string& path, const SaveKerasOpti
 
   const std::vector<PlacedWeights> placed = placed_weights(exported.layout, exported.layers);
   std::vector<KerasGroup> groups;
+  groups.reserve(placed.size() + 1);
   for (const auto& [group, weights] : placed) {
     groups.push_back({group, {weights.begin(), weights.end()}});
   }

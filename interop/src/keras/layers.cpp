@@ -1,5 +1,6 @@
 #include "keras/layers.h"
 
+#include <algorithm>
 #include <array>
 
 #include "candor/layers/activation.h"

@@ -1,5 +1,6 @@
 #include "keras/objects.h"
 
+#include <algorithm>
 #include <cctype>
 #include <map>
 

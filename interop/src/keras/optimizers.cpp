@@ -1,5 +1,7 @@
 #include "keras/optimizers.h"
 
+#include <algorithm>
+
 #include "candor/ops.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
@@ -129,8 +131,9 @@ std::vector<SlotPlace> keras_slot_order(const OptimizerState& state, std::size_t
 }  // namespace
 
 Config optimizer_from_keras(const Config& object, Obstacles& obstacles) {
-  if (is_text(object))
+  if (is_text(object)) {
     return describe_optimizer(Optimizer(keras_snake_case(object.text()).c_str()));
+  }
   const KerasClass* kind = find_keras_class(object, "keras.optimizers", optimizer_classes());
   if (kind == nullptr) {
     obstacles.push_back("the optimizer is " + spell_keras_value(object));

@@ -1,5 +1,7 @@
 #include "onnx/graph.h"
 
+#include <algorithm>
+
 #include "diagnostics/report.h"
 #include "storage/config_json.h"
 #include "tensor_data.h"

@@ -1,5 +1,6 @@
 // The graph keeps only an offset and strides, from which these work out the op again.
 
+#include <algorithm>
 #include <numeric>
 #include <optional>
 

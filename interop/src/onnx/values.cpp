@@ -1,5 +1,7 @@
 #include "onnx/values.h"
 
+#include <algorithm>
+
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "onnx/values.h"
 
 namespace candor::detail {

@@ -1,5 +1,6 @@
 #include "pytorch/feature_order.h"
 
+#include <algorithm>
 #include <numeric>
 #include <ranges>
 #include <set>

@@ -1,5 +1,6 @@
 #include "pytorch/state_dict.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <protozero/pbf_writer.hpp>
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "candor/ops.h"
@@ -10,14 +11,14 @@ namespace {
 
 using namespace detail;
 
-std::vector<std::int64_t> classes_in(const Tensor& given, std::int64_t classes, const char* role) {
+std::vector<std::int64_t> classes_in(const Tensor& given, std::int64_t classes, const char* what) {
   const bool has_scores = given.rank() > 1 && given.shape()[-1] == classes && classes > 1;
   std::vector<std::int64_t> found;
   for (const double number : (has_scores ? argmax(given) : given).to_vector<double>()) {
     if (number < 0 || number >= static_cast<double>(classes) || number != std::floor(number)) {
       fail({.code = "index-range",
             .message = fmt::format("the {} are {} and hold {:g}, which is not one of {} classes",
-                                   role, given.shape(), number, classes),
+                                   what, given.shape(), number, classes),
             .fix = "give class numbers from 0, or a score for each class; for one probability, "
                    "give p > 0.5"});
     }
