@@ -43,9 +43,13 @@ transfer) expect 'loss > 0 && test_accuracy != ""' --data "$cifar" --limit 256 -
 esac
 
 if [[ $name == branches ]]; then
-  "$example" --data "$data/penguins.csv" --epochs 1000000 --save stopped.safetensors >output 2>&1 &
-  until grep -q 'epoch 1/' output; do sleep 0.1; done
+  # A signal is lost before fit has begun, so this waits on a file that holds no earlier run's epochs.
+  "$example" --data "$data/penguins.csv" --epochs 1000000 --save stopped.safetensors >stopped 2>&1 &
+  until grep -qs 'epoch 1/' stopped; do
+    kill -0 $! || fail "it ended early: $(cat stopped)"
+    sleep 0.1
+  done
   kill -INT $!
   if wait $!; then fail "Ctrl-C did not end it"; fi
-  [[ -s stopped.safetensors ]] || fail "Ctrl-C saved no model: $(tail -n 3 output)"
+  [[ -s stopped.safetensors ]] || fail "Ctrl-C saved no model: $(tail -n 3 stopped)"
 fi
