@@ -4,7 +4,8 @@
 With --suite mirrored it times one replica for each core, beside DistributedDataParallel on Gloo and
 TensorFlow's MirroredStrategy; with --suite all_reduce, one sum among them, beside Gloo's.
 With --suite untuned it times two more networks, and with --suite predict inference on resnet20 for
-two batch sizes, beside PyTorch.
+two batch sizes, beside PyTorch. With --suite gpu it times the step on gpu:0 in float32, beside this
+Python's own PyTorch, eager and with CUDA graphs; the memory is the host's.
 
 The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
 installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
@@ -39,6 +40,7 @@ class Peer:
     family: str
     mode: str
     backend: str = ""
+    timer: str = ""  # In place of the suite's.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Suite:
     workloads: list[str]
     peers: dict[str, Peer]
     timer: str = "step"  # The shared folder's, or one in bench/peers.
+    on_gpu: bool = False
 
     @property
     def on_replicas(self) -> bool:
@@ -74,6 +77,17 @@ SUITES = {
             "keras-tensorflow": Peer("keras", "graph", "tensorflow"),
         },
         "mirrored",
+    ),
+    "gpu": Suite(
+        "train_step",
+        WORKLOADS,
+        {
+            "torch-nchw": Peer("torch", "nchw"),
+            "torch-nhwc": Peer("torch", "nhwc"),
+            "torch-nchw-graphs": Peer("torch", "nchw", timer="graphs"),
+            "torch-nhwc-graphs": Peer("torch", "nhwc", timer="graphs"),
+        },
+        on_gpu=True,
     ),
     "untuned": Suite("train_step", ["resnet18", "unet"], TORCH, "more"),
     "predict": Suite("predict", ["1", "128"], TORCH, "more"),
@@ -130,14 +144,15 @@ def python_for(family: str) -> Path:
 
 
 def time_peer(peer: Peer, suite: Suite, workload: str, timers: Path, seconds: float) -> Result:
-    folder = timers if suite.timer == "step" else ROOT / "bench" / "peers"
-    timer = folder / f"{peer.family}_{suite.timer}.py"
-    command = [str(python_for(peer.family)), "-B", str(timer), workload]
-    settings = {
-        "KERAS_BACKEND": peer.backend,
-        "CUDA_VISIBLE_DEVICES": "",
-        "PYTHONPATH": str(timers),
-    }
+    kind = peer.timer or suite.timer
+    timer = (timers if kind == "step" else ROOT / "bench" / "peers") / f"{peer.family}_{kind}.py"
+    settings = {"KERAS_BACKEND": peer.backend, "PYTHONPATH": str(timers)}
+    if suite.on_gpu:
+        command = [sys.executable, "-B", str(timer), workload, "--device", "cuda"]
+        settings["NVIDIA_TF32_OVERRIDE"] = "0"  # PyTorch's convolutions would round to TF32.
+    else:
+        command = [str(python_for(peer.family)), "-B", str(timer), workload]
+        settings["CUDA_VISIBLE_DEVICES"] = ""
     output, peak = run(
         [*command, "--mode", peer.mode, "--seconds", str(seconds)], {**os.environ, **settings}
     )
@@ -154,6 +169,7 @@ def time_candor(bench: Path, suite: Suite, workload: str, seconds: float) -> Res
             f"--benchmark_min_time={seconds / repetitions}",
             f"--benchmark_repetitions={repetitions}",
             "--benchmark_format=json",
+            "--device=gpu:0" if suite.on_gpu else "--device=cpu:0",
         ]
     )
     report = json.loads(output)
@@ -242,7 +258,7 @@ def main() -> int:
     if not (args.timers / "torch_step.py").is_file():
         parser.error(f"the peers' timers are not in {args.timers}; set CANDOR_SHARED or --timers")
 
-    for family in sorted({suite.peers[name].family for name in args.peers}):
+    for family in sorted({suite.peers[name].family for name in args.peers if not suite.on_gpu}):
         python_for(family)  # Installed first, so that no download runs beside a timing.
     try:
         complete = [compare(suite, workload, args) for workload in args.workloads]

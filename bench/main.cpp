@@ -1,5 +1,6 @@
-// The replicas are one for each core, or under mpirun one for each worker.
+// The replicas are one for each core or GPU, or under mpirun one for each worker.
 
+#include <CLI/CLI.hpp>
 #include <iostream>
 
 #include "benchmarks.h"
@@ -7,9 +8,15 @@
 int main(int argc, char** argv) try {
   using namespace candor;
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  std::string device = "cpu:0";
+  CLI::App app;
+  app.add_option("--device", device);
+  CLI11_PARSE(app, argc, argv);
+  set_device(device);
   const Strategy replicas =
-      launched_by_mpi() ? Strategy(MultiWorkerMirroredStrategy()) : MirroredStrategy();
+      launched_by_mpi()
+          ? Strategy(MultiWorkerMirroredStrategy({.devices = {device}}))
+          : MirroredStrategy(device == "cpu:0" ? cpu_devices(available_cores()) : gpu_devices());
   if (!replicas.is_chief()) std::cout.setstate(std::ios::badbit);
   benchmark::AddCustomContext("candor", describe_device());
   benchmark::AddCustomContext("candor_replicas", replicas.describe());

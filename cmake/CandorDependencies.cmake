@@ -1,4 +1,4 @@
-# What Candor is built on. Each optional part is on by default where its libraries are found.
+# What Candor is built on. Each optional part but CUDA is on by default where its libraries are found.
 
 include(CandorLibraries)
 
@@ -60,4 +60,15 @@ option(CANDOR_ONNX "Export models to ONNX" ${ONNX_FOUND})
 if(CANDOR_ONNX)
   find_package(Protobuf REQUIRED)
   find_package(ONNX 1.12 REQUIRED)
+endif()
+
+# Off unless asked for, as it has yet to pass its tests on a GPU.
+option(CANDOR_CUDA "Compute on NVIDIA GPUs, with CUDA, cuDNN and NCCL" OFF)
+if(CANDOR_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90)  # The driver compiles for the others, once.
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+  candor_find_cuda_libraries()
 endif()

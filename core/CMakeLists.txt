@@ -4,7 +4,11 @@ candor_component(core SOURCES
   config.cpp
   config_values.cpp
   context.cpp
+  conversions.cpp
   device.cpp
+  gpu.cpp
+  journal.cpp
+  output.cpp
   precision.cpp
   record.cpp
   shape.cpp
@@ -37,6 +41,7 @@ candor_component(core SOURCES
   cpu/products.cpp
   cpu/reduce.cpp
   cpu/softmax.cpp
+  cpu/thread_team.cpp
   cpu/unit_range.cpp
   diagnostics/arguments.cpp
   diagnostics/diagnostics.cpp
@@ -81,6 +86,7 @@ candor_component(core SOURCES
   ops/window.cpp
   plan/arena_layout.cpp
   plan/evaluate.cpp
+  plan/faults.cpp
   plan/fuse_elementwise.cpp
   plan/fuse_neighbours.cpp
   plan/fuse_upsampling.cpp
@@ -90,9 +96,7 @@ candor_component(core SOURCES
   plan/program.cpp
   plan/schedule_collectives.cpp
   random/stream.cpp
-  replica/mirror.cpp
-  conversions.cpp
-  output.cpp)
+  replica/mirror.cpp)
 target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -136,4 +140,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
              $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
   candor_simd_target(avx512 "${loops}" ${avx512})
   candor_simd_target(avx512_bf16 "multiply_loops;pair_loops" ${avx512} -mavx512bf16 -DCANDOR_PAIRS)
+endif()
+
+if(CANDOR_CUDA)
+  include(cuda.cmake)
+else()
+  target_sources(candor_core PRIVATE src/cuda/absent.cpp)
 endif()

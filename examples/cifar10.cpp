@@ -2,7 +2,7 @@
 //
 // Read it from the top: two ways to define a model, the input pipeline, and then the training.
 // The default model, which is the quickest to learn, is in fast_recipe.cpp.
-// With --replicas, or under mpirun, only the strategy changes.
+// With --device or --replicas, or under mpirun, only the strategy changes.
 
 #include <CLI/CLI.hpp>
 #include <iomanip>
@@ -23,7 +23,9 @@ struct Settings {
   std::int64_t batch_size = 250;
   std::uint64_t seed = 0;
   int threads = available_cores();
+  std::vector<std::string> devices;
   int replicas = 1;
+  bool tf32 = false;
   bool bfloat16 = false;
   std::string save = "cifar10.safetensors";
   std::string plots;
@@ -82,9 +84,24 @@ Dataset training_batches(const Batch& images, const Settings& settings) {
 }
 
 Strategy strategy_for(const Settings& settings) {
-  const std::vector<std::string> devices = cpu_devices(settings.replicas);
+  std::vector<std::string> devices = settings.devices;
+  const bool has_gpus = !devices.empty() && !devices.front().starts_with("cpu:");
+  if (settings.replicas > 1 && devices.size() > 1) {
+    throw std::invalid_argument("--replicas divides one device, but --device names several");
+  }
+  if (devices.empty() || settings.replicas > 1) {
+    devices =
+        has_gpus ? split_gpu(devices.front(), settings.replicas) : cpu_devices(settings.replicas);
+  }
   if (launched_by_mpi()) return MultiWorkerMirroredStrategy({.devices = devices});
-  return settings.replicas > 1 ? MirroredStrategy(devices) : Strategy();
+  return devices == cpu_devices(1) ? Strategy() : MirroredStrategy(devices);
+}
+
+FitOptions fit_options(const Settings& settings) {
+  // A GPU is waited for whenever callbacks are due.
+  return {.epochs = settings.epochs,
+          .callbacks = {example::SaveOnExit(settings.save)},
+          .steps_per_execution = settings.devices.empty() ? 1 : 32};
 }
 
 void print(const Model& model, const char* name, double accuracy) {
@@ -120,8 +137,7 @@ void train_classic(const LabelledImages& data, const Strategy& strategy, const S
       {.optimizer = AdamW({.learning_rate = OneCycle(0.005, steps), .weight_decay = 0.05}),
        .loss = "sparse_categorical_crossentropy",
        .metrics = {"accuracy"}});
-  const History history = model.fit(
-      batches, {.epochs = settings.epochs, .callbacks = {example::SaveOnExit(settings.save)}});
+  const History history = model.fit(batches, fit_options(settings));
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   print(model, "test_accuracy", test["accuracy"]);
@@ -135,10 +151,10 @@ void train_fast(LabelledImages data, const Strategy& strategy, const Settings& s
 
   const std::int64_t steps = (data.train.x.shape()[0] - 1) / settings.batch_size + 1;
   fast_recipe::compile(model, settings.epochs * steps);
-  const History history = model.fit(fast_recipe::training_batches(data.train, settings.batch_size),
-                                    {.epochs = settings.epochs,
-                                     .callbacks = {example::SaveOnExit(settings.save)},
-                                     .steps_per_epoch = steps});
+  FitOptions options = fit_options(settings);
+  options.steps_per_epoch = steps;
+  const History history =
+      model.fit(fast_recipe::training_batches(data.train, settings.batch_size), options);
 
   const Logs test = model.evaluate(data.test.x, data.test.y, {.batch_size = 128, .verbose = 1});
   print(model, "single_view_accuracy", test["accuracy"]);
@@ -149,6 +165,7 @@ void train_fast(LabelledImages data, const Strategy& strategy, const Settings& s
 void train(const Settings& settings) {
   set_seed(settings.seed);
   set_num_threads(settings.threads);
+  if (settings.tf32) set_product_precision(ProductPrecision::tensor_float32);
   if (settings.bfloat16) set_product_precision(ProductPrecision::bfloat16);
   const Strategy strategy = strategy_for(settings);
 
@@ -183,9 +200,15 @@ int main(int argc, char** argv) try {
       ->check(positive);
   app.add_option("--seed", settings.seed, "One seed and thread count give one result");
   app.add_option("--threads", settings.threads, "Threads to compute on")->check(positive);
+  app.add_option("--device", settings.devices,
+                 "Such as gpu:0, or gpu:0,gpu:1 for a replica on each")
+      ->delimiter(',')
+      ->type_name("NAMES")
+      ->take_all();
   app.add_option("--replicas", settings.replicas,
-                 "Replicas to divide the threads among; under mpirun, in each worker")
+                 "Replicas to divide the threads, or one GPU, among; under mpirun, in each worker")
       ->check(positive);
+  app.add_flag("--tf32", settings.tf32, "Multiply in TensorFloat-32, on a GPU");
   app.add_flag("--bfloat16", settings.bfloat16, "Multiply in bfloat16 where that is faster");
   app.add_option("--save", settings.save, "Where the model goes, at the end or on Ctrl-C")
       ->type_name("FILE");

@@ -9,6 +9,7 @@ candor_component(layers USES core SOURCES
   kernel_layer.cpp
   layer.cpp
   layer_base.cpp
+  layer_graph.cpp
   layer_state.cpp
   layer_table.cpp
   mode.cpp

@@ -12,18 +12,26 @@ target_compile_options(candor_test_support PUBLIC -O0)
 target_precompile_headers(candor_test_support PUBLIC support/support.h)
 target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock fmt::fmt OpenMP::OpenMP_CXX)
 
+# Compiled apart from their programs, as cuda.cmake links them once more.
+function(candor_test_cases name)
+  add_library(${name} OBJECT ${ARGN})
+  candor_configure(${name})
+  target_link_libraries(${name} PRIVATE candor_test_support)
+endfunction()
+
 function(candor_test_program name)
   add_executable(${name} ${ARGN})
   candor_configure(${name})
   target_link_libraries(${name} PRIVATE candor_test_support)
 endfunction()
 
-candor_test_program(candor_tests
+candor_test_cases(candor_test_cases
   support/oracle.cpp
   core/array_test.cpp
   core/autograd_test.cpp
   core/convolution_test.cpp
   core/diagnostics_test.cpp
+  core/eigen_test.cpp
   core/elementwise_test.cpp
   core/fusion_test.cpp
   core/gradient_test.cpp
@@ -51,6 +59,7 @@ candor_test_program(candor_tests
   train/fit_test.cpp
   train/kit_test.cpp
   train/oracle_test.cpp
+  train/plots_test.cpp
   train/preflight_test.cpp
   train/storage_test.cpp
   mistakes/batch_norm_test.cpp
@@ -67,33 +76,39 @@ candor_test_program(candor_tests
   mistakes/valid_programs_test.cpp
   interop/hub_test.cpp
   interop/mock_server.cpp
-  interop/pretrained_test.cpp
-  interop/resnet_test.cpp
   interop/onnx_test.cpp
+  interop/pretrained_test.cpp
   interop/pytorch_test.cpp
-  interop/tensorboard_test.cpp
-  core/eigen_test.cpp
-  train/plots_test.cpp)
-target_link_libraries(candor_tests PRIVATE Eigen3::Eigen JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
-target_include_directories(candor_tests PRIVATE ../interop/src)
-target_compile_definitions(candor_tests PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>
+  interop/resnet_test.cpp
+  interop/tensorboard_test.cpp)
+target_link_libraries(candor_test_cases PRIVATE Eigen3::Eigen JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_include_directories(candor_test_cases PRIVATE ../interop/src)
+target_compile_definitions(candor_test_cases PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>
   CANDOR_ONNX=$<BOOL:${CANDOR_ONNX}>)
 if(CANDOR_HDF5)
-  target_sources(candor_tests PRIVATE interop/keras_test.cpp)
-  target_link_libraries(candor_tests PRIVATE LibZip::LibZip)
+  target_sources(candor_test_cases PRIVATE interop/keras_test.cpp)
+  target_link_libraries(candor_test_cases PRIVATE LibZip::LibZip)
 endif()
 
+candor_test_program(candor_tests)
+target_link_libraries(candor_tests PRIVATE candor_test_cases)
+
 # A program of their own, so that ThreadSanitizer needs to build no more than these.
-candor_test_program(candor_replica_tests
+candor_test_cases(candor_replica_cases
+  cuda/device_test.cpp
+  cuda/gpu_test.cpp
   distribute/equivalence_test.cpp
   distribute/faults_test.cpp
   distribute/scenario.cpp
   distribute/strategy_test.cpp
   train/host_test.cpp)
+target_compile_definitions(candor_replica_cases PRIVATE CANDOR_CUDA=$<BOOL:${CANDOR_CUDA}>)
+candor_test_program(candor_replica_tests)
+target_link_libraries(candor_replica_tests PRIVATE candor_replica_cases)
 
 # Tests run side by side, so waiting threads must not spin.
 foreach(program candor_tests candor_replica_tests)
-  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*"
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*:Gpu.*"
     PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
 endforeach()
 
@@ -117,6 +132,9 @@ set_tests_properties(variant.unfused_replicas PROPERTIES ENVIRONMENT "CANDOR_OPT
 
 if(CANDOR_MPI)
   include(workers.cmake)
+endif()
+if(CANDOR_CUDA)
+  include(cuda.cmake)
 endif()
 if(NOT CANDOR_SANITIZERS)
   include(programs.cmake)

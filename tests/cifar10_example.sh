@@ -20,6 +20,7 @@ expect_refusal() {
 expect_refusal /no/such/folder/data_batch_1.bin --data /no/such/folder
 expect_refusal resnet20 --data . --model resnet21
 expect_refusal --epochs --data . --epochs 0
+expect_refusal "no device 'gpu:101'" --data . --device gpu:101
 
 if [[ ! -d $data ]]; then
   echo "skipped: there is no $data; set CANDOR_SHARED"

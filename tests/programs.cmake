@@ -49,6 +49,7 @@ candor_samples(pictures ${PROJECT_SOURCE_DIR}/docs/pictures.md)
 if(CANDOR_HDF5 AND CANDOR_ONNX)
   candor_samples(python ${PROJECT_SOURCE_DIR}/docs/python.md)
 endif()
+candor_samples(gpu ${PROJECT_SOURCE_DIR}/docs/gpu.md)
 candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
 add_test(NAME profile

@@ -14,12 +14,14 @@ candor_component(train USES core layers optim data distribute SOURCES
   progress.cpp
   random_streams.cpp
   report_json.cpp
+  run_ahead.cpp
   running_mean.cpp
   scoreboard.cpp
   statistics.cpp
   stepper.cpp
   summary.cpp
   targets.cpp
+  trace.cpp
   callbacks/checkpoints.cpp
   callbacks/csv_logger.cpp
   callbacks/early_stopping.cpp
@@ -39,14 +41,13 @@ candor_component(train USES core layers optim data distribute SOURCES
   checks/target_values.cpp
   checks/value_range.cpp
   checks/watchers.cpp
-  storage/config_json.cpp
-  storage/model_file.cpp
-  storage/stored_compile.cpp
-  storage/stored_weights.cpp
-  storage/weight_matching.cpp
   plots/confusion.cpp
   plots/curves.cpp
   plots/model_graph.cpp
   plots/svg.cpp
-  trace.cpp)
+  storage/config_json.cpp
+  storage/model_file.cpp
+  storage/stored_compile.cpp
+  storage/stored_weights.cpp
+  storage/weight_matching.cpp)
 target_link_libraries(candor_train PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

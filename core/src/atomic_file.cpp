@@ -98,6 +98,10 @@ void write_atomically(const std::string& path, std::span<const std::string_view>
   Draft(path).publish(pieces);
 }
 
+void write_atomically(const std::string& path, std::string_view bytes) {
+  Draft(path).publish({&bytes, 1});
+}
+
 void check_writable(const std::string& path) { const Draft trial(path); }
 
 }  // namespace candor::detail

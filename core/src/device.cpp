@@ -1,5 +1,6 @@
 #include "candor/device.h"
 
+#include <fmt/ranges.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "cpu/onednn.h"
 #include "cpu/simd/loops.h"
 #include "diagnostics/report.h"
+#include "gpu.h"
 
 namespace candor {
 namespace {
@@ -40,7 +42,15 @@ void set_num_threads(int count, Location where) {
   chosen_threads = count;
 }
 
-std::vector<std::string> list_devices() { return cpu_devices(available_cores()); }
+std::vector<std::string> list_devices() {
+  std::vector<std::string> names = cpu_devices(available_cores());
+  std::ranges::move(gpu_devices(), std::back_inserter(names));
+  return names;
+}
+
+std::vector<std::string> default_devices() {
+  return gpu_devices().empty() ? list_devices() : gpu_devices();
+}
 
 std::vector<std::string> cpu_devices(int count, Location where) {
   const detail::OpScope scope("cpu_devices", where);
@@ -52,12 +62,17 @@ std::vector<std::string> cpu_devices(int count, Location where) {
   return names;
 }
 
-std::string describe_device() { return detail::describe_cpus("cpu:0", num_threads()); }
+std::string describe_device() {
+  return detail::describe_devices(std::array{current_device()}, num_threads());
+}
 
-std::string detail::describe_cpus(std::string_view names, int threads) {
-  return fmt::format("{} ({}{}, {}, {})", names, count_of(threads, "thread"),
-                     names.find(',') != std::string_view::npos ? " each" : "",
-                     cpu::loops().instruction_set, cpu::onednn_version());
+std::string detail::describe_devices(std::span<const std::string> names, int threads) {
+  if (const std::optional<int> card = card_of(names.front())) {
+    return fmt::format("{} ({})", fmt::join(names, ", "), describe_gpu(*card));
+  }
+  return fmt::format("{} ({}{}, {}, {})", fmt::join(names, ", "), count_of(threads, "thread"),
+                     names.size() > 1 ? " each" : "", cpu::loops().instruction_set,
+                     cpu::onednn_version());
 }
 
 }  // namespace candor

@@ -4,6 +4,7 @@
 
 #include "cpu/simd/loops.h"
 #include "diagnostics/report.h"
+#include "gpu.h"
 
 namespace candor {
 namespace {
@@ -14,10 +15,16 @@ constinit std::atomic<ProductPrecision> chosen_precision = ProductPrecision::flo
 
 void set_product_precision(ProductPrecision precision, Location where) {
   const detail::OpScope scope("set_product_precision", where);
-  if (precision == ProductPrecision::bfloat16 && detail::cpu::pair_loops() == nullptr) {
-    detail::warn({.code = "precision-unavailable",
-                  .message = "this CPU has no bfloat16 instructions, so products stay in float32",
-                  .fix = "run on a CPU with AVX-512 BF16, or leave out this call"});
+  const bool is_tf32 = precision == ProductPrecision::tensor_float32;
+  const bool cpu_has_it =
+      precision == ProductPrecision::float32 || (!is_tf32 && detail::cpu::pair_loops() != nullptr);
+  if (!cpu_has_it && detail::survey_gpus().count == 0) {
+    detail::warn(
+        {.code = "precision-unavailable",
+         .message = fmt::format("this CPU has no {} instructions, so products stay in float32",
+                                is_tf32 ? "TensorFloat-32" : "bfloat16"),
+         .fix = fmt::format("run on a GPU{}, or leave out this call",
+                            is_tf32 ? "" : " or a CPU with AVX-512 BF16")});
     return;
   }
   chosen_precision = precision;

@@ -109,6 +109,7 @@ void Step::abandon() {
   conditions_.clear();
   claims_.clear();
   actions_.clear();
+  readers_.clear();
   has_remarks = false;
 }
 

@@ -58,9 +58,10 @@ class Step {
   /// For the replicas to compare when the step ends.
   void claim(Claim claim) { claims_.push_back(std::move(claim)); }
 
-  /// Calls `action`, which must not fail, once the step has committed. The tensors that it holds
-  /// have their values by then.
+  /// Calls `action`, which must not fail, once the step has committed.
   void on_commit(const void* owner, std::function<void()> action);
+  /// The same for one that reads the tensors that it holds. A Journal puts it off until it settles.
+  void on_values(std::function<void()> action) { readers_.push_back(std::move(action)); }
   std::size_t actions_of(const void* owner) const;
 
   /// Computes the tensors that are held, drops their history and commits the assignments. With
@@ -96,6 +97,7 @@ class Step {
   std::vector<Condition> conditions_;
   std::vector<Claim> claims_;
   std::vector<Action> actions_;
+  std::vector<std::function<void()>> readers_;
 };
 
 }  // namespace candor::detail

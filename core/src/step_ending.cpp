@@ -4,6 +4,7 @@
 #include "candor/ops/elementwise.h"
 #include "diagnostics/report.h"
 #include "graph/lineage.h"
+#include "journal.h"
 #include "ops/update_rule.h"
 #include "plan/evaluate.h"
 #include "replica/replica.h"
@@ -31,6 +32,7 @@ class Step::Ending {
 
   void run() {
     record_updates();
+    if (journal_ != nullptr) keep_old_values();
     find_held();
     std::vector<NodePtr> roots = held_;
     for (const Assignment& entry : step_.assigned_) {
@@ -44,15 +46,25 @@ class Step::Ending {
 
     if (peers_ != nullptr) {
       peers_->meet([&, claims = take_claims()]() mutable {
-        values_ = evaluate_jointly(roots, overwritable_, *peers_, std::move(claims));
-        if (gate_is_open()) gather_weights();
+        values_ = evaluate_jointly(roots, overwritable_, *peers_, std::move(claims), journal_);
+        if (is_sliced() && gate_is_open()) gather_weights();
       });
     } else if (!roots.empty()) {
-      values_ = evaluate(roots, overwritable_);
+      values_ = evaluate(roots, overwritable_, journal_);
     }
-    if (!gate_is_open()) reject();
+    if (journal_ == nullptr && !gate_is_open()) reject();
+    if (journal_ != nullptr && gate_ != nullptr) {
+      journal_->expect([gate = values_[gate_place_]] { return *gate->data() != std::byte{0}; });
+    }
     commit();
     for (const Action& action : std::exchange(step_.actions_, {})) action.call();
+    for (std::function<void()>& reader : std::exchange(step_.readers_, {})) {
+      if (journal_ != nullptr) {
+        journal_->put_off(std::move(reader));
+      } else {
+        reader();
+      }
+    }
   }
 
  private:
@@ -84,6 +96,12 @@ class Step::Ending {
         visit(state_of(variable), &variable == &update.state.front());
       }
     }
+  }
+
+  /// Which also keeps them from being overwritten.
+  void keep_old_values() {
+    for (const Assignment& entry : step_.assigned_) journal_->keep(state_of(entry.variable));
+    for_each_updated([&](VariableState& state, bool /*is_weight*/) { journal_->keep(state); });
   }
 
   /// A node is held if it has more owners than the step's own graph and lists account for.
@@ -143,6 +161,8 @@ class Step::Ending {
     return gate_ == nullptr || *values_[gate_place_]->data() != std::byte{0};
   }
 
+  bool is_sliced() const { return peers_ != nullptr && updated_slice().count > 1; }
+
   /// Each replica has updated one slice. The optimizer's slots can stay that way.
   void gather_weights() {
     if (updates_.empty()) return;
@@ -175,7 +195,7 @@ class Step::Ending {
 
     for (VariableState* state : assigned_) replace(*state, *value++);
     if (gate_ != nullptr) ++value;
-    const bool sliced = peers_ != nullptr && current_replica->local.count > 1;
+    const bool sliced = is_sliced();
     for_each_updated([&](VariableState& state, bool is_weight) {
       VariableState::Copy& copy = updated_copy(state);
       if (*value != copy.committed->value) replace(state, *value);
@@ -197,6 +217,7 @@ class Step::Ending {
 
   Step& step_;
   Peers* peers_;
+  Journal* journal_ = current_replica != nullptr ? current_replica->journal : nullptr;
   NodePtr gate_;
   std::size_t gate_place_ = 0;
   std::vector<NodePtr> updates_;
@@ -208,8 +229,9 @@ class Step::Ending {
 };
 
 void Step::end(Peers* peers) {
-  if (peers == nullptr && recorded_.empty() && assigned_.empty() && actions_.empty()) return;
-  Ending(*this, peers).run();
+  const bool is_empty =
+      recorded_.empty() && assigned_.empty() && actions_.empty() && readers_.empty();
+  if (peers != nullptr || !is_empty) Ending(*this, peers).run();
 }
 
 }  // namespace candor::detail

@@ -17,7 +17,7 @@ std::size_t bytes_in(const VariableState& state) {
 
 /// Calls `visit` with the elements of a float32 or int32 variable's buffer.
 template <class Visit>
-void visit_elements(const VariableState& state, const Buffer& buffer, Visit visit) {
+void visit_elements(const VariableState& state, Buffer& buffer, Visit visit) {
   const auto count = static_cast<std::size_t>(state.shape.elements());
   if (state.dtype == DType::float32) {
     visit(std::span(reinterpret_cast<float*>(buffer.data()), count));
@@ -39,7 +39,7 @@ BufferPtr join_slices(const VariableState& state) {
 }
 
 /// Replica `id`'s part of a sum. What integers leave over goes to the first.
-BufferPtr part_of_sum(const VariableState& state, const Buffer& total, int id) {
+BufferPtr part_of_sum(const VariableState& state, Buffer& total, int id) {
   auto part = std::make_shared<Buffer>(total.size());
   std::memcpy(part->data(), total.data(), total.size());
   const int replicas = state.mirror->size().replicas;

@@ -22,7 +22,8 @@ constexpr int classes = 10;
 void read_file(InputFile& file, std::int64_t records, std::span<std::byte> pixels,
                std::vector<std::int32_t>& labels) {
   std::array<std::uint8_t, 1 + image_bytes> record{};
-  auto out = pixels.begin();
+  const std::uint8_t* const planes = &record[1];
+  std::byte* out = pixels.data();
   for (std::int64_t i = 0; i < records; ++i) {
     file.read(record, records * record.size());
     if (record[0] >= classes) {
@@ -34,7 +35,7 @@ void read_file(InputFile& file, std::int64_t records, std::span<std::byte> pixel
     labels.push_back(record[0]);
     for (std::int64_t pixel = 0; pixel < plane; ++pixel) {
       for (int colour = 0; colour < 3; ++colour) {
-        *out++ = std::byte{record[1 + colour * plane + pixel]};
+        *out++ = std::byte{planes[colour * plane + pixel]};
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "diagnostics/report.h"
+#include "graph/node.h"
 #include "rows.h"
 #include "source.h"
 
@@ -22,7 +23,10 @@ Dataset of_rows(const Batch& rows, Location where) {
   const std::int64_t count = count_rows(rows, "the data");
   Source all;
   all.size = count;
-  all.table = materialize(rows);
+  all.table = transform(materialize(rows), [](const Tensor& table) {
+    node_of(table)->value->mark_as_table();
+    return table;
+  });
   return DatasetAccess::wrap(all.then_rows([count](const Pass&) {
     std::vector<std::int64_t> order(count);
     std::iota(order.begin(), order.end(), 0);

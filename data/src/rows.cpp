@@ -99,7 +99,9 @@ std::string describe_column(const Tensor& table, std::int64_t column) {
 
 Batch pick_rows(const Batch& rows, std::span<const std::int64_t> indices) {
   return transform(rows, [&](const Tensor& table) {
-    return copy_rows(table, indices, table.shape().with(0, std::ssize(indices)));
+    Tensor picked = copy_rows(table, indices, table.shape().with(0, std::ssize(indices)));
+    node_of(picked)->value->note_rows(node_of(table)->value, indices);
+    return picked;
   });
 }
 

@@ -16,6 +16,7 @@ struct Job {
   // See Replica.
   bool reads_combined = false;
   bool has_several_batches = false;
+  Journal* journal = nullptr;
 };
 
 inline Shard shard_of(std::int64_t global_rows, int id, int replicas) {
@@ -29,7 +30,8 @@ inline Replica replica_for(const Job& job, int id, int count) {
   Replica replica{.id = id,
                   .count = count,
                   .reads_combined = job.reads_combined,
-                  .has_several_batches = job.has_several_batches};
+                  .has_several_batches = job.has_several_batches,
+                  .journal = job.journal};
   if (job.batch != nullptr) replica.shard = shard_of(job.batch->global_size(), id, count);
   return replica;
 }

@@ -9,6 +9,7 @@
 #include "candor/device.h"
 #include "cpu/cores.h"
 #include "diagnostics/report.h"
+#include "gpu.h"
 #include "replica/slice.h"
 
 namespace candor::detail {
@@ -20,11 +21,10 @@ std::vector<std::string> nameable(const std::vector<std::string>& devices) {
 }
 
 std::string why_absent(const std::string& device) {
-  if (device.starts_with("gpu:")) return "this build of Candor has no GPU back end";
   if (device.starts_with("cpu:")) {
     return fmt::format("this process may use {}", count_of(available_cores(), "core"));
   }
-  return "a device's name is its kind in lower case and a number, as in \"cpu:0\"";
+  return "a device's name is its kind in lower case and a number, as in \"cpu:0\" or \"gpu:0\"";
 }
 
 /// This worker's place among those that are on its host and may use the same processors.
@@ -46,23 +46,39 @@ void check_devices(const std::vector<std::string>& devices) {
           .fix = "name at least one, or pass cpu_devices(count)"});
   }
   const std::vector<std::string> known = nameable(devices);
+  const std::string asked = fmt::format("asked for: {}", fmt::join(devices, ", "));
   for (const std::string& device : devices) {
     if (std::ranges::count(devices, device) > 1) {
-      fail(
-          {.code = "invalid-argument",
-           .message = fmt::format("the device '{}' is named twice", device),
-           .fix = fmt::format("name each once; cpu_devices({0}) gives {0} names", devices.size())});
+      fail({.code = "invalid-argument",
+            .message = fmt::format("the device '{}' is named twice", device),
+            .fix = card_of(device) ? "name each once; split_gpu puts several replicas on one GPU"
+                                   : fmt::format("name each once; cpu_devices({0}) gives {0} names",
+                                                 devices.size())});
     }
-    if (std::ranges::count(known, device) > 0) continue;
+    if (card_of(device)) require_gpu(device, {asked});
+    if (card_of(device) || std::ranges::count(known, device) > 0) continue;
     fail({.code = "no-device",
           .message = fmt::format("there is no device '{}'", device),
-          .facts = {why_absent(device), fmt::format("asked for: {}", fmt::join(devices, ", ")),
+          .facts = {why_absent(device), asked,
                     fmt::format("present: {}", fmt::join(list_devices(), ", "))},
           .fix = fmt::format("name only those present, or pass cpu_devices({})", devices.size())});
   }
+  const auto gpus =
+      std::ranges::count_if(devices, [](const auto& d) { return card_of(d).has_value(); });
+  if (gpus == 0 || gpus == std::ssize(devices)) return;
+  fail({.code = "invalid-argument",
+        .message = "the devices mix CPUs and GPUs, which round differently, so their copies of the "
+                   "weights would drift apart",
+        .facts = {asked},
+        .fix = "name one kind, as gpu_devices() does"});
 }
 
 std::vector<Placement> place(const std::vector<std::string>& devices, Network* network) {
+  std::vector<Placement> placements;
+  if (card_of(devices.front())) {
+    for (const std::string& device : devices) placements.push_back({device, 1, {}});
+    return placements;
+  }
   const std::vector<std::string> known = nameable(devices);
   const auto number_of = [&](const std::string& device) {
     return static_cast<int>(std::ranges::find(known, device) - known.begin());
@@ -74,7 +90,6 @@ std::vector<Placement> place(const std::vector<std::string>& devices, Network* n
   int threads = num_threads() / parts;
   if (worker.count > 1) threads = std::min(threads, each);
 
-  std::vector<Placement> placements;
   for (const std::string& device : devices) {
     const auto first = processors.begin() + (worker.index * parts + number_of(device)) * each;
     placements.push_back({device, std::max(threads, 1), {first, first + each}});

@@ -7,14 +7,14 @@
 
 namespace candor::detail {
 
-/// A logical CPU device.
+/// A logical device.
 struct Placement {
   std::string name;
   int threads;
   std::vector<int> processors;  ///< Its own; none if there are too few to go round.
 };
 
-/// Fails unless all of `devices` are present, and each is named once.
+/// Fails unless all of `devices` are present, and each is named once, and they are of one kind.
 void check_devices(const std::vector<std::string>& devices);
 
 /// Divides the calling thread's threads and processors among the devices. Workers on `network`,

@@ -8,6 +8,7 @@
 
 #include "cpu/cores.h"
 #include "diagnostics/report.h"
+#include "gpu.h"
 #include "step.h"
 #include "strategy_access.h"
 #include "team.h"
@@ -34,7 +35,10 @@ std::shared_ptr<Team> team_among_workers(const MultiWorkerOptions& options, Loca
   Network& network = workers->network();
 
   const RandomKey stream = stream_position();
-  const Claim claim{Claim::Topic::action, "makes a strategy", "at " + describe(where)};
+  const Claim claim{
+      Claim::Topic::action,
+      card_of(options.devices.front()) ? "makes a strategy on GPUs" : "makes a strategy",
+      "at " + describe(where)};
   const std::vector<Workers::Notes> notes =
       workers->agree({&claim, 1}, {options.devices.size(), stream.seed, stream.draw});
   set_stream_position({notes.front()[1], notes.front()[2]});
@@ -169,7 +173,7 @@ int Strategy::worker_index() const {
 }
 
 std::vector<std::string> Strategy::devices() const {
-  if (team_ == nullptr) return {"cpu:0"};
+  if (team_ == nullptr) return {current_device()};
   std::vector<std::string> names;
   for (const Placement& device : team_->devices()) names.push_back(device.name);
   return names;
@@ -177,8 +181,7 @@ std::vector<std::string> Strategy::devices() const {
 
 std::string Strategy::describe() const {
   if (team_ == nullptr) return describe_device();
-  std::string own =
-      describe_cpus(fmt::to_string(fmt::join(devices(), ", ")), team_->devices().front().threads);
+  std::string own = describe_devices(devices(), team_->devices().front().threads);
   if (num_workers() == 1) return own;
   return fmt::format("{} replicas of {} workers; worker {} has {}", num_replicas(), num_workers(),
                      worker_index(), own);

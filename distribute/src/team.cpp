@@ -3,6 +3,7 @@
 #include "candor/device.h"
 #include "cpu/cores.h"
 #include "diagnostics/report.h"
+#include "gpu.h"
 #include "shared_state.h"
 #include "step.h"
 #include "tensor_data.h"
@@ -44,6 +45,7 @@ class Team::Member final : public Peers {
     const Placement& device = team_.devices_[index_];
     if (!device.processors.empty()) cpu::pin_to(device.processors);
     set_num_threads(device.threads);
+    if (const std::optional<int> card = card_of(device.name)) enter_gpu(*card);
     const MirrorScope scope(&team_);
     for (std::uint64_t jobs = 1;; ++jobs) {
       team_.jobs_.wait_for(jobs);
@@ -77,7 +79,10 @@ class Team::Member final : public Peers {
     fail_for_all([this] { share_new_variables(*team_.workers_, team_); });
   }
 
+  GpuRing* ring() const override { return team_.ring_.get(); }
+
   void agree(std::vector<Claim> claims, std::span<const Bucket> buckets) override {
+    if (ring() != nullptr) buckets = {};
     team_.reducer_.reserve(index_, buckets);
     confer(std::move(claims), [&] { team_.reducer_.open(buckets); });
     has_agreed_ = true;
@@ -174,6 +179,11 @@ Team::Team(std::vector<Placement> devices, std::unique_ptr<Workers> workers, con
       workers_(std::move(workers)),
       conference_(*this, workers_.get()),
       reducer_(size.local_replicas, workers_ != nullptr ? &workers_->network() : nullptr) {
+  std::vector<int> cards;
+  for (const Placement& device : devices_) {
+    if (const std::optional<int> card = card_of(device.name)) cards.push_back(*card);
+  }
+  if (cards.size() > 1 && workers_ == nullptr) ring_ = join_gpus(cards);
   try {
     for (int index = 0; index < size.local_replicas; ++index) {
       threads_.emplace_back([this, index] { Member(*this, index).serve(); });

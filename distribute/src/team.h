@@ -50,6 +50,7 @@ class Team : public Mirror {
   std::unique_ptr<Workers> workers_;
   Conference conference_;
   Reducer reducer_;
+  std::shared_ptr<GpuRing> ring_;
 
   std::mutex one_caller_;
   Counter jobs_;

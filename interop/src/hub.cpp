@@ -61,8 +61,8 @@ class CachedModel {
   /// A mirror may not say which commit it has served.
   void store(std::string_view bytes, std::string_view commit) {
     if (is_commit_hash(commit)) revision_ = commit;
-    write_atomically(file(), {&bytes, 1});
-    if (is_commit_hash(commit)) write_atomically(reference(), {&commit, 1});
+    write_atomically(file(), bytes);
+    if (is_commit_hash(commit)) write_atomically(reference(), commit);
   }
 
   void require_writable() const { check_writable(reference()); }

@@ -171,7 +171,10 @@ Model make_resnet(const Architecture& architecture, const Shape& image,
   LayerAccess::state(model).origin->name = architecture.name;  // For summaries and weights' paths.
   if (pretrained) {
     set_pytorch_weights(model, read_weights(architecture, options.weights),
-                        {.source = options.weights, .left_out = options.include_top ? "" : "fc"});
+                        {.source = options.weights,
+                         .left_out = options.include_top ? "" : "fc",
+                         .fix = "use weights that were made for this network; for other classes, "
+                                "set .include_top = false and add a Dense of your own"});
   }
   return model;
 }

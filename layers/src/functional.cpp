@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "architecture.h"
@@ -12,34 +11,12 @@
 #include "graph/replay.h"
 #include "graph/stored_op.h"
 #include "layer_call.h"
+#include "layer_graph.h"
 #include "tensor_data.h"
 #include "variable_state.h"
 
 namespace candor::detail {
 namespace {
-
-/// What a node is made from, as far as the model is concerned: a layer's insides are its own
-/// affair.
-std::span<const NodePtr> sources_of(const Node& node) {
-  if (node.variable != nullptr) return {};
-  return std::span(node.inputs).subspan(layer_result_of(node) != nullptr ? 1 : 0);
-}
-
-/// The nodes after `inputs` that `outputs` need, in the order in which they were recorded.
-std::vector<NodePtr> nodes_between(const Tensors& inputs, const Tensors& outputs) {
-  std::unordered_set<const Node*> seen;
-  for (const Tensor& input : inputs) seen.insert(node_of(input).get());
-  std::vector<NodePtr> nodes;
-  const auto discover = [&](const NodePtr& node) {
-    if (seen.insert(node.get()).second) nodes.push_back(node);
-  };
-  std::ranges::for_each(nodes_in(outputs), discover);
-  for (std::size_t next = 0; next < nodes.size();) {
-    std::ranges::for_each(sources_of(*nodes[next++]), discover);
-  }
-  std::ranges::sort(nodes, {}, &Node::serial);
-  return nodes;
-}
 
 void check_ends(const Tensors& inputs, const Tensors& outputs) {
   const auto reject = [](std::string message) {
@@ -109,7 +86,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container {
       state().input_shapes.push_back(input.shape());
       state().first_inputs.emplace_back(input.shape(), input.dtype());
     }
-    for (const NodePtr& node : nodes_between(inputs, outputs)) capture(node, slots);
+    for (const NodePtr& node : nodes_between(inputs, outputs, sources_of)) capture(node, slots);
     for (const Operation& operation : operations_) {
       // Used by an op, or by a layer that was called on a constant.
       if (const auto* variable = std::get_if<Variable>(&operation.what)) {

@@ -45,15 +45,18 @@ std::vector<std::string> OptimizerState::slot_names() const {
   return names;
 }
 
+Tensor OptimizerState::first_value(const Variable& weight, std::size_t slot) const {
+  if (slot < recipe.slots.size()) return full(weight.shape(), recipe.slots_start_at);
+  const bool is_average = recipe.ema_momentum && slot == recipe.slots.size();
+  return is_average ? tensor_of(state_of(weight).combined()) : zeros(weight.shape());
+}
+
 const std::vector<Variable>& OptimizerState::slots_of(const Variable& weight) {
   std::vector<Variable>& slots = tracked[state_of(weight).tag->id].slots;
   if (!slots.empty()) return slots;
   std::vector<Variable> made;
   for (const std::string& name : slot_names()) {
-    const double start = made.size() < recipe.slots.size() ? recipe.slots_start_at : 0;
-    made.push_back(make_slot(
-        weight, name,
-        name == "average" ? tensor_of(state_of(weight).combined()) : full(weight.shape(), start)));
+    made.push_back(make_slot(weight, name, first_value(weight, made.size())));
   }
   return slots = std::move(made);
 }

@@ -22,6 +22,8 @@ struct OptimizerState {
 
   /// The recipe's, then "average" if there is one, and then "accumulator" if there is one.
   std::vector<std::string> slot_names() const;
+  /// What a slot holds before the first update.
+  Tensor first_value(const Variable& weight, std::size_t slot) const;
   /// Made if need be.
   const std::vector<Variable>& slots_of(const Variable& weight);
   /// Empty until the weight's first update.

@@ -7,7 +7,7 @@ namespace {
 
 class Replicas : public testing::TestWithParam<int> {
  protected:
-  MirroredStrategy strategy{cpu_devices(GetParam())};
+  MirroredStrategy strategy{devices_under_test(GetParam())};
 };
 
 INSTANTIATE_TEST_SUITE_P(Count, Replicas, testing::Values(1, 2, 3, 4, 8),

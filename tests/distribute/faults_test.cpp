@@ -46,7 +46,7 @@ class ReplicaFault : public testing::Test {
     expect_identical_copies(strategy, model.variables());
   }
 
-  MirroredStrategy strategy{cpu_devices(4)};
+  MirroredStrategy strategy{devices_under_test(4)};
   Model model = strategy.scope(scenario_model);
   Optimizer optimizer = strategy.scope([] { return Adam(); });
   Metric accuracy = strategy.scope([] { return SparseCategoricalAccuracy(); });
@@ -429,7 +429,9 @@ TEST_F(ReplicaFault, WhatWasMadeOutsideTheScopeIsNamedWithItsLine) {
   expect_error("outside-scope", {"the model"},
                [&] { strategy.scope([&] { unbuilt.compile({.loss = "mse"}); }); });
   expect_error("outside-scope", {"another strategy"}, [&] {
-    MirroredStrategy(cpu_devices(2)).run([&](const Context&) { return model.variables()[0] * 2; });
+    MirroredStrategy(devices_under_test(2)).run([&](const Context&) {
+      return model.variables()[0] * 2;
+    });
   });
 }
 
@@ -455,8 +457,7 @@ TEST_F(ReplicaFault, CallsOnTheWrongSideOfRunAreRefused) {
 }
 
 TEST(Device, OneThatIsAbsentIsRefusedWithThosePresent) {
-  expect_error("no-device",
-               {"'gpu:101'", "no GPU back end", "asked for: cpu:0, gpu:101", "present: cpu:0"},
+  expect_error("no-device", {"'gpu:101'", "asked for: cpu:0, gpu:101", "present: cpu:0"},
                [] { MirroredStrategy({"cpu:0", "gpu:101"}); });
   expect_error("no-device", {"'cpu:5000'", "may use"},
                [] { MirroredStrategy({"cpu:0", "cpu:5000"}); });

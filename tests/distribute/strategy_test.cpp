@@ -19,7 +19,7 @@ std::vector<float> items(const PerReplica<Tensor>& values) {
 
 std::vector<std::int64_t> rows_over(int rows, int replicas) {
   const DistributedBatch cut =
-      MirroredStrategy(cpu_devices(replicas)).distribute(Batch{arange(rows)});
+      MirroredStrategy(devices_under_test(replicas)).distribute(Batch{arange(rows)});
   std::vector<int> seen;
   for (const Batch& part : cut.parts()) {
     for (const int row : part.x.to_vector<int>()) seen.push_back(row);
@@ -58,11 +58,11 @@ TEST(Strategy, TheDefaultIsOneReplicaOnTheCallingThread) {
     return std::this_thread::get_id();
   });
   EXPECT_THAT(threads.parts(), ElementsAre(std::this_thread::get_id()));
-  EXPECT_THAT(strategy.devices(), ElementsAre("cpu:0"));
+  EXPECT_THAT(strategy.devices(), ElementsAre(current_device()));
 }
 
 TEST(Strategy, ReducesAndGathers) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const PerReplica<Tensor> even{Tensor({1, 2}, {2}), Tensor({3, 4}, {2})};
   expect_values(strategy.reduce(Reduce::sum, even), {4, 6});
   expect_values(strategy.reduce(Reduce::mean, even), {2, 3});
@@ -82,7 +82,7 @@ TEST(Strategy, ReducesAndGathers) {
 }
 
 TEST(Strategy, MatchesResultsByName) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const Results sums = strategy.reduce(Reduce::sum, strategy.run([](const Context& ctx) {
     return ctx.replica_id() == 0 ? Results{{"b", Tensor(1)}, {"a", Tensor(10)}}
                                  : Results{{"a", Tensor(20)}, {"b", Tensor(2)}};
@@ -93,7 +93,7 @@ TEST(Strategy, MatchesResultsByName) {
 }
 
 TEST(Strategy, AllReduceGivesEveryReplicaTheResultAndHasAGradient) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const auto results = strategy.run([](const Context& ctx) {
     const Tensor own(ctx.replica_id() + 1.0);
     const Tensor total = all_reduce(Reduce::sum, own, ctx);
@@ -111,7 +111,7 @@ TEST(Strategy, AllReduceGivesEveryReplicaTheResultAndHasAGradient) {
 
 TEST(Strategy, AllReduceAddsInTheReplicasOrderAtAnySize) {
   for (const int replicas : {2, 3, 5}) {
-    const MirroredStrategy strategy(cpu_devices(replicas));
+    const MirroredStrategy strategy(devices_under_test(replicas));
     for (const int size : {0, 1, 15, 17, 4099, 70'001}) {
       Dice dice(size);
       std::vector<Tensor> parts;
@@ -130,7 +130,7 @@ TEST(Strategy, AllReduceAddsInTheReplicasOrderAtAnySize) {
 
 TEST(Strategy, OneReplicaAloneMayKeepACollectivesResult) {
   Tensor kept;
-  MirroredStrategy(cpu_devices(3)).run([&](const Context& ctx) {
+  MirroredStrategy(devices_under_test(3)).run([&](const Context& ctx) {
     const Tensor total = all_reduce(Reduce::sum, Tensor(2.0), ctx);
     if (ctx.replica_id() == 1) kept = total;
   });
@@ -138,7 +138,7 @@ TEST(Strategy, OneReplicaAloneMayKeepACollectivesResult) {
 }
 
 TEST(Strategy, MergeCallRunsOnceAcrossTheReplicas) {
-  const MirroredStrategy strategy(cpu_devices(3));
+  const MirroredStrategy strategy(devices_under_test(3));
   int merges = 0;
   const auto results = strategy.run([&](const Context& ctx) -> Tensor {
     const auto total = [&](const PerReplica<Tensors>& values) {
@@ -153,7 +153,7 @@ TEST(Strategy, MergeCallRunsOnceAcrossTheReplicas) {
 }
 
 TEST(Strategy, ComputesEachReplicasShareOfTheLoss) {
-  const MirroredStrategy strategy(cpu_devices(4));
+  const MirroredStrategy strategy(devices_under_test(4));
   const auto share = [](const Batch& shard, std::optional<std::int64_t> size, const Context& ctx) {
     return compute_average_loss(shard.x, ctx, {.global_batch_size = size});
   };
@@ -197,7 +197,7 @@ std::vector<float> copies_of(const Strategy& strategy, const Variable& variable)
 }
 
 TEST(MirroredVariable, CombinesWritesByItsAggregation) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   for (const auto& [how, expected] :
        {std::pair(Aggregation::sum, 9), std::pair(Aggregation::mean, 7),
         std::pair(Aggregation::only_first_replica, 6)}) {
@@ -220,7 +220,7 @@ TEST(MirroredVariable, CombinesWritesByItsAggregation) {
 }
 
 TEST(MirroredVariable, SynchronizedOnReadIsCombinedOnlyOutsideRun) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const Variable total = mirrored_variable(strategy, 0, Synchronization::on_read, Aggregation::sum);
   const Variable average =
       mirrored_variable(strategy, 0, Synchronization::on_read, Aggregation::mean);
@@ -250,7 +250,7 @@ TEST(MirroredVariable, SynchronizedOnReadIsCombinedOnlyOutsideRun) {
 }
 
 TEST(MirroredBatchNorm, UsesEachReplicasOwnRowsUnlessSynchronized) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const auto train = [&](const Model& model, const Tensor& x) {
     return strategy.gather(
         strategy.run([&](const Batch& shard, const Context&) { return model(shard.x, training); },
@@ -277,7 +277,6 @@ TEST(MirroredBatchNorm, UsesEachReplicasOwnRowsUnlessSynchronized) {
 }
 
 TEST(Device, EachHasItsOwnThreadCoresAndCopyOfTheWeights) {
-  EXPECT_EQ(std::ssize(list_devices()), available_cores());
   const MirroredStrategy strategy(cpu_devices(2));
   const Variable weight = strategy.scope([] { return Variable(ones({64})); });
   const SGD optimizer = strategy.scope([] { return SGD(); });
@@ -324,7 +323,7 @@ TEST(Reducer, SendsBucketsDuringTheBackwardPassAndUpdatesOneSlice) {
 }
 
 TEST(Strategy, ARunningTotalDoesNotGrowAGraph) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   Tensor total(0.0);
   const auto one = [](const Context&) { return Tensor(1.0) * 1; };
   for (int step = 0; step < 3; ++step) total += strategy.reduce(Reduce::sum, strategy.run(one));
@@ -334,7 +333,7 @@ TEST(Strategy, ARunningTotalDoesNotGrowAGraph) {
 }
 
 TEST(Strategy, FitPrintsItsDevices) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const Model model = strategy.scope([] { return Sequential{Input({2}), Dense(1)}; });
   model.compile({.loss = "mse"});
   EXPECT_THAT(output_of([&] { model.fit(zeros({4, 2}), zeros({4, 1})); }),
@@ -342,7 +341,7 @@ TEST(Strategy, FitPrintsItsDevices) {
 }
 
 TEST(Strategy, SeveralThreadsCanPredictAtOnce) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const Model model = strategy.scope(scenario_model);
   const Tensor x = scenario_data().x;
   const std::vector<float> expected = model.predict(x).to_vector();

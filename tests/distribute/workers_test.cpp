@@ -28,7 +28,7 @@ class Workers : public testing::Test {
     EXPECT_EQ(one.parts().front().item<int>(), strategy.num_replicas());
   }
 
-  MultiWorkerMirroredStrategy strategy{{.timeout_seconds = 60}};
+  MultiWorkerMirroredStrategy strategy{{.devices = {current_device()}, .timeout_seconds = 60}};
   Batch data = scenario_data();
   WarningActionScope short_runs{"batch-norm-lag"};
 };
@@ -43,7 +43,8 @@ TEST_F(Workers, AHandWrittenLoopMatchesOneDevice) {
 }
 
 TEST_F(Workers, EachCanHaveItsOwnNumberOfReplicas) {
-  const MultiWorkerMirroredStrategy uneven({.devices = cpu_devices(strategy.is_chief() ? 3 : 2)});
+  const MultiWorkerMirroredStrategy uneven(
+      {.devices = devices_under_test(strategy.is_chief() ? 3 : 2)});
   EXPECT_EQ(uneven.num_replicas(), 2 * uneven.num_workers() + 1);
   expect_same_outcome(fit_scenario(uneven), fit_scenario(Strategy()));
   expect_same_outcome(loop_scenario(uneven), loop_scenario(Strategy()));
@@ -272,7 +273,8 @@ TEST(LostWorker, Busy) {
   lose_worker_1([] { std::this_thread::sleep_for(std::chrono::minutes(5)); });
 }
 TEST(LostWorker, FrozenInMidStep) {
-  const MultiWorkerMirroredStrategy strategy({.devices = cpu_devices(2), .timeout_seconds = 4});
+  const MultiWorkerMirroredStrategy strategy(
+      {.devices = devices_under_test(2), .timeout_seconds = 4});
   const Model model = strategy.scope(scenario_model);
   model.compile({.loss = "sparse_categorical_crossentropy"});
   const Batch data = scenario_data();

@@ -40,7 +40,7 @@ TEST(Normalization, RaisesNoFalseAlarm) {
 }
 
 TEST(Normalization, WarnsOnceOnReplicas) {
-  const MirroredStrategy strategy(cpu_devices(2));
+  const MirroredStrategy strategy(devices_under_test(2));
   const Model model = strategy.scope([] { return Sequential{Input({8, 8, 3}), of_pixels()}; });
   EXPECT_EQ(warnings_of([&] { model.predict(random_uniform({4, 8, 8, 3})); }).size(), 1);
 }

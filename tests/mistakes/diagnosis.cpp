@@ -53,7 +53,7 @@ Model Attempt::model(const std::function<Model()>& make) const {
   switch (style_) {
     case Style::nested: return Sequential{Sequential{make()}};
     case Style::subclassed: return Model(Wrapper(make()));
-    case Style::mirrored: return MirroredStrategy(cpu_devices(2)).scope(make);
+    case Style::mirrored: return MirroredStrategy(devices_under_test(2)).scope(make);
     case Style::plain: break;
   }
   return make();

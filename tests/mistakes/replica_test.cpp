@@ -7,7 +7,7 @@ class ReplicaMistake : public ::testing::Test {
  protected:
   static Model regressor() { return Sequential{Input({4}), Dense(1, {.name = "line"})}; }
 
-  MirroredStrategy strategy{cpu_devices(4)};
+  MirroredStrategy strategy{devices_under_test(4)};
   Model model = strategy.scope(regressor);
   SGD optimizer = strategy.scope([] { return SGD(); });
   Batch data = table_of(3, 65);

@@ -93,8 +93,9 @@ TEST(Muon, GoesOnAlikeAfterBeingSavedAndOnReplicas) {
   model.fit(x, y, options);
   const TemporaryFolder folder;
   model.save(folder.path() / "model");
-  const Model mirrored =
-      MirroredStrategy(cpu_devices(3)).scope([&] { return load_model(folder.path() / "model"); });
+  const Model mirrored = MirroredStrategy(devices_under_test(3)).scope([&] {
+    return load_model(folder.path() / "model");
+  });
   mirrored.fit(x, y, options);
   mirrored.save(folder.path() / "model");
   const Model resumed = load_model(folder.path() / "model");

@@ -1,21 +1,45 @@
+#include <cstdlib>
+#include <iostream>
+
 #include "support/support.h"
 
 namespace {
 
+/// CANDOR_TEST_DEVICE names one, or is "gpus" for each of those in turn.
+std::vector<std::string> devices_to_test() {
+  const char* setting = std::getenv("CANDOR_TEST_DEVICE");
+  const std::string name = setting != nullptr ? setting : "cpu:0";
+  return name == "gpus" ? candor::gpu_devices() : std::vector{name};
+}
+
 class FreshStart : public testing::EmptyTestEventListener {
+  void OnTestIterationStart(const testing::UnitTest& /*all*/, int iteration) override {
+    const std::vector<std::string> devices = devices_to_test();
+    device_ = devices[iteration % devices.size()];
+  }
+
   void OnTestStart(const testing::TestInfo& /*test*/) override {
     candor::end_step();
+    candor::set_device(device_);
     candor::set_seed(0);
     candor::set_num_threads(2);
     candor::set_diagnostic_sink([](const candor::Diagnostic& warning) {
       ADD_FAILURE() << "a false alarm:\n" << to_string(warning);
     });
   }
+
+  std::string device_;
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (devices_to_test().empty()) {
+    std::cout << "skipped: there is no GPU\n";
+    return 77;
+  }
+  GTEST_FLAG_SET(repeat, static_cast<int>(devices_to_test().size()));
+  if (devices_to_test().front() == "cpu:0") GTEST_FLAG_SET(filter, "-Gpu.*");
   testing::InitGoogleMock(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new FreshStart);
   return RUN_ALL_TESTS();

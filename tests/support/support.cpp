@@ -9,6 +9,16 @@
 
 namespace candor::test {
 
+std::vector<std::string> devices_under_test(int count) {
+  if (current_device() == "cpu:0") return cpu_devices(count);
+  const std::vector<std::string> gpus = gpu_devices();
+  std::vector<std::string> names(count);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    names[i] = split_gpu(gpus[i % gpus.size()], count)[i / gpus.size()];
+  }
+  return names;
+}
+
 void expect_values(const Tensor& actual, const std::vector<double>& expected, double tolerance,
                    Location where) {
   const ::testing::ScopedTrace trace(where.file, where.line, "compared here");

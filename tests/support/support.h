@@ -22,6 +22,9 @@ using ::testing::Not;
 inline const Context training = Context().with_training(true);
 inline const Context inference = Context().with_training(false);
 
+/// Logical devices of the kind that the tests are running on. GPUs take them in turn.
+std::vector<std::string> devices_under_test(int count);
+
 /// Expects each element within `tolerance` x (1 + |expected|). NaN matches NaN.
 void expect_close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5,
                   Location where = Location::current());

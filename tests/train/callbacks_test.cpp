@@ -218,7 +218,7 @@ struct InterruptAfter : Callback {
 };
 
 TEST_F(Callbacks, AnInterruptedRunGoesOnExactly) {
-  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(cpu_devices(2)))}) {
+  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(devices_under_test(2)))}) {
     const std::string broken = path("broken" + std::to_string(strategy.num_replicas()));
     resumable_run(path("whole"), strategy, Callback(), 4);
     for (const int steps : {1, 3, 1, 4, 2, 5, 100}) {

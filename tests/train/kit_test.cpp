@@ -44,9 +44,9 @@ TEST(IgnoreClass, TrainsAndScoresAsIfThoseRowsWereNotThere) {
   const SparseCategoricalCrossentropy ignoring({.ignore_class = -1});
   const auto expected = weights_after({SGD(), sparse_loss}, kept, {.verbose = 0});
   EXPECT_THAT(weights_after({SGD(), ignoring}, data, {.verbose = 0}), near_weights(expected));
-  EXPECT_THAT(
-      weights_after({SGD(), ignoring}, data, {.verbose = 0}, MirroredStrategy(cpu_devices(3))),
-      near_weights(expected));
+  EXPECT_THAT(weights_after({SGD(), ignoring}, data, {.verbose = 0},
+                            MirroredStrategy(devices_under_test(3))),
+              near_weights(expected));
 
   const Model identity = Sequential{Input({3}), Softmax()};
   identity.compile({.loss = ignoring, .metrics = {"accuracy"}});
@@ -58,7 +58,7 @@ TEST(GradientAccumulation, EqualsALargerBatch) {
   const Batch data{Dice(1).tensor({24, 2}), Dice(2).labels({24}, 3)};
   const auto expected = weights_after({Adam({.clipnorm = 0.05}), sparse_loss}, data,
                                       {.batch_size = 12, .verbose = 0, .shuffle = false});
-  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(cpu_devices(2)))}) {
+  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(devices_under_test(2)))}) {
     const Adam optimizer({.clipnorm = 0.05, .gradient_accumulation_steps = 3});
     EXPECT_THAT(weights_after({optimizer, sparse_loss}, data,
                               {.batch_size = 4, .verbose = 0, .shuffle = false}, strategy),
@@ -80,8 +80,9 @@ TEST(CountingMetrics, AddUpOverBatchesAndReplicas) {
   // Of the 6 pairs of a positive and a negative, the positive is ahead in 4.
   const Tensor scores({0.9, 0.2, 0.7, 0.6, 0.4}, {5, 1});
   const Tensor labels({1, 0, 0, 1, 1}, {5});
-  const Model model =
-      MirroredStrategy(cpu_devices(3)).scope([] { return Sequential{Input({1}), Flatten()}; });
+  const Model model = MirroredStrategy(devices_under_test(3)).scope([] {
+    return Sequential{Input({1}), Flatten()};
+  });
   model.compile({.loss = "mse", .metrics = {"auc", Precision({0.65}), "recall", "rmse"}});
   const Logs logs = model.evaluate(scores, labels, {.batch_size = 4});
   EXPECT_DOUBLE_EQ(logs["auc"], 4.0 / 6);

@@ -73,7 +73,7 @@ TEST_F(Preflight, ChangesNothingOfTheRunThatFollows) {
     own.fit(batches, {.verbose = 0});
     return flat_weights(own);
   };
-  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(cpu_devices(2)))}) {
+  for (const Strategy& strategy : {Strategy(), Strategy(MirroredStrategy(devices_under_test(2)))}) {
     EXPECT_EQ(weights(true, strategy), weights(false, strategy));
   }
 }

@@ -220,7 +220,7 @@ TEST_F(Storage, TrainingGoesOnFromAFileExactly) {
 
 TEST_F(Storage, AFileFromTwoReplicasOpensOnOneAndTheReverse) {
   const WarningActionScope short_run("batch-norm-lag");
-  const MirroredStrategy two(cpu_devices(2));
+  const MirroredStrategy two(devices_under_test(2));
   const Tensor x = dice.tensor({8, 40});
   const FitOptions options{.verbose = 0, .shuffle = false};
   for (const auto& [first, second] :

@@ -132,6 +132,7 @@ Tensors Model::predict(const Tensors& x, const PredictOptions& options, Location
   const EntryScope scope("predict", where);
   check_whole_inputs(*this, x);
   if (count_rows({x}, role) == 0) {
+    const auto building = lock_if_first_call(*this);
     const Strategy where_to_run = predicting_strategy(*this);
     return predict_batch(*this, where_to_run, where_to_run.distribute(Batch{x}));
   }

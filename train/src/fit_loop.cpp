@@ -8,6 +8,7 @@
 #include "checks/watchers.h"
 #include "diagnostics/report.h"
 #include "experience.h"
+#include "gpu.h"
 #include "optimizer_state.h"
 #include "output.h"
 #include "provisional_build.h"
@@ -110,6 +111,11 @@ void FitLoop::prepare() {
                               validator_ ? "with" : "without",
                               callbacks_.empty() ? "no callback" : "callbacks"));
   build.keep();
+  // A step of the user's own may do what cannot be undone, and workers wait for each other anyway.
+  if (card_of(strategy_.devices().front()) && trainer_.objective() != nullptr &&
+      strategy_.num_workers() == 1) {
+    ahead_.emplace(model_, data_, compiled_.options.optimizer);
+  }
 }
 
 void FitLoop::start_pass(Pass pass) {
@@ -121,6 +127,7 @@ void FitLoop::start_pass(Pass pass) {
 bool FitLoop::advance() {
   if (batches_used_ > 0 && batch_ != std::default_sentinel) ++batch_;
   if (batch_ == std::default_sentinel) {
+    settle();
     if (step_ > 0 && !steps_) return false;
     if (step_ > 0 && !data_.reusable) {
       const std::int64_t epochs = options_.epochs - options_.initial_epoch;
@@ -141,11 +148,12 @@ bool FitLoop::advance() {
 }
 
 void FitLoop::run_step() {
-  try {
-    trainer_.run(*batch_, batches_used_ - 1, scores_);
-  } catch (const Error& error) {
-    if (error.code() != "non-finite") throw;
-    reject_non_finite(error.diagnostics().front());
+  const FitStep step{*batch_, step_, batches_used_ - 1};
+  if (ahead_ && steps_made_ > 0) {
+    trainer_.run(step.batch, step.in_pass, scores_, &ahead_->begin(step));
+    if (ahead_->is_full()) settle();
+  } else {
+    run_and_wait(step);
   }
   Experience& experience = ModelAccess::experience(model_);
   experience.trained_on = trainer_.scan().ranges();
@@ -155,13 +163,32 @@ void FitLoop::run_step() {
   for (const WatchedLog& log : awaited_logs_) check_log(log);
 }
 
-void FitLoop::reject_non_finite(Diagnostic diagnostic) const {
-  std::string place = fmt::format("this is step {} of epoch {}", step_ + 1, epoch_ + 1);
+void FitLoop::run_and_wait(const FitStep& step) {
+  try {
+    trainer_.run(step.batch, step.in_pass, scores_);
+  } catch (const Error& error) {
+    if (error.code() != "non-finite") throw;
+    reject_non_finite(error.diagnostics().front(), step);
+  }
+}
+
+void FitLoop::settle() {
+  if (!ahead_) return;
+  for (const FitStep& step : ahead_->settle()) run_and_wait(step);
+}
+
+Logs FitLoop::settled_logs() {
+  settle();
+  return scores_.logs();
+}
+
+void FitLoop::reject_non_finite(Diagnostic diagnostic, const FitStep& step) const {
+  std::string place = fmt::format("this is step {} of epoch {}", step.in_epoch + 1, epoch_ + 1);
   const std::optional<std::int64_t> example =
       OptimizerAccess::state(compiled_.options.optimizer).watch->faulty_example;
   if (example && data_.reusable && trainer_.objective() != nullptr) {
     const Source& source = DatasetAccess::source(data_.training.batches);
-    const std::int64_t index = (batches_used_ - 1) * source.batch_sizes.back() + *example;
+    const std::int64_t index = step.in_pass * source.batch_sizes.back() + *example;
     place +=
         fmt::format(", and that example is row {} of x", source.examples->order(pass_).at(index));
   }
@@ -192,16 +219,22 @@ void FitLoop::run_steps(Progress& progress) {
       options_.steps_per_execution.value_or(compiled_.options.steps_per_execution);
   const auto report_steps = [&] {
     if (callbacks_.empty()) return;
-    notify([this, logs = scores_.logs()](Callback& callback) {
-      callback.on_batch_end(handle_, logs);
+    notify([this, so_far = settled_logs()](Callback& callback) {
+      callback.on_batch_end(handle_, so_far);
     });
   };
   const std::int64_t first = step_;
-  while (step_ != steps_ && !stopped_ && !interrupted_ && advance()) {
-    run_step();
-    progress.step([this] { return scores_.logs(); });
-    if (++step_ % together == 0) report_steps();
+  try {
+    while (step_ != steps_ && !stopped_ && !interrupted_ && advance()) {
+      run_step();
+      progress.step([this] { return settled_logs(); });
+      if (++step_ % together == 0) report_steps();
+    }
+  } catch (...) {
+    settle();  // An earlier step's failure comes first.
+    throw;
   }
+  settle();
   if (step_ % together != 0 && step_ > first) report_steps();
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "candor/callbacks.h"
+#include "run_ahead.h"
 #include "source.h"
 #include "stepper.h"
 #include "storage/model_file.h"
@@ -57,7 +58,11 @@ class FitLoop {
 
   void prepare();
   void run_step();
-  [[noreturn]] void reject_non_finite(Diagnostic diagnostic) const;
+  void run_and_wait(const FitStep& step);
+  /// Catches up with the steps that have not been waited for.
+  void settle();
+  Logs settled_logs();
+  [[noreturn]] void reject_non_finite(Diagnostic diagnostic, const FitStep& step) const;
   void watch(bool is_last);
   void run_epoch();
   void run_steps(Progress& progress);
@@ -84,6 +89,7 @@ class FitLoop {
   Training handle_{*this};
   Stepper trainer_{{training_role, true, options_.class_weight}, model_, compiled_};
   std::optional<Stepper> validator_;
+  std::optional<RunAhead> ahead_;
   bool users_callback_is_ahead_ = false;  ///< Of the one being checked, so it may add to its logs.
   std::vector<WatchedLog> awaited_logs_;  ///< That only the user's train step can name.
   Batch sample_;                          ///< The first batch, for the watchers.
@@ -98,8 +104,8 @@ class FitLoop {
   Scoreboard scores_;
   History history_;
   Pass pass_ = DatasetAccess::next_pass(data_.training.batches);
-  std::int64_t batches_used_ =
-      0;  ///< Of that pass. The iterator is at the last of them, or the first.
+  /// Of that pass. The iterator is at the last of them, or the first.
+  std::int64_t batches_used_ = 0;
   DistributedDataset::Iterator batch_ =
       StrategyAccess::begin(strategy_, data_.training.batches, pass_);
 };

@@ -19,15 +19,19 @@ std::vector<SeedSequence*> random_streams(const Model& model, const FitData& dat
   return streams;
 }
 
-BorrowedRandomness::BorrowedRandomness(const Model& model, const FitData& data) {
+StreamPositions::StreamPositions(const Model& model, const FitData& data) {
   for (SeedSequence* stream : random_streams(model, data)) {
     positions_.emplace_back(stream, stream->position());
   }
-  if (model.built()) own_draws_.emplace(0);
 }
 
-BorrowedRandomness::~BorrowedRandomness() {
+void StreamPositions::restore() const {
   for (const auto& [stream, position] : positions_) stream->seek(position);
+}
+
+BorrowedRandomness::BorrowedRandomness(const Model& model, const FitData& data)
+    : positions_(model, data) {
+  if (model.built()) own_draws_.emplace(0);
 }
 
 }  // namespace candor::detail

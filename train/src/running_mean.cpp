@@ -73,7 +73,7 @@ void RunningMean::push(Sums sums, Finish finish) {
   std::erase_if(staged_, [](const auto& entry) { return entry.expired(); });
   staged_.push_back(staged);
   const bool others_add_too = running != nullptr && running->spans_processes();
-  Step::current().on_commit(this, [staged, tally = tally_, others_add_too] {
+  Step::current().on_values([staged, tally = tally_, others_add_too] {
     staged->add_to(others_add_too ? tally->fresh : tally->shared);
   });
 }

@@ -73,12 +73,16 @@ Results Stepper::step(const Batch& rows) {
   return results;
 }
 
-void Stepper::run(const DistributedBatch& batch, std::int64_t number, Scoreboard& scores) {
+void Stepper::run(const DistributedBatch& batch, std::int64_t number, Scoreboard& scores,
+                  Journal* journal) {
   scan_.pass(batch.whole(), number);
   const std::function<void(std::size_t)> on_replica = [&](std::size_t replica) {
     scores.add(step(batch.parts()[replica]));
   };
-  StrategyAccess::run(strategy_, {on_replica, &batch, !purpose_.trains});
+  StrategyAccess::run(strategy_, {.step = on_replica,
+                                  .batch = &batch,
+                                  .reads_combined = !purpose_.trains,
+                                  .journal = journal});
 }
 
 Logs Stepper::run_pass(DistributedDataset::Iterator batch, Progress* progress) {

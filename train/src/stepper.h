@@ -11,6 +11,8 @@
 
 namespace candor::detail {
 
+class Journal;
+
 /// A model's train step or test step, on its strategy: the user's own, or else the usual one.
 class Stepper {
  public:
@@ -36,7 +38,8 @@ class Stepper {
   DataScan& scan() { return scan_; }
 
   /// Runs one step on every replica. `number` is the batch's, in its pass.
-  void run(const DistributedBatch& batch, std::int64_t number, Scoreboard& scores);
+  void run(const DistributedBatch& batch, std::int64_t number, Scoreboard& scores,
+           Journal* journal = nullptr);
 
   /// The means over the rest of a pass.
   Logs run_pass(DistributedDataset::Iterator batch, Progress* progress = nullptr);

@@ -7,10 +7,11 @@ namespace candor {
 enum class ProductPrecision {
   float32,
   bfloat16,  ///< The factors are rounded to 8 significant bits. Sums and tensors stay float32.
+  tensor_float32,  ///< To 11 significant bits, on a GPU.
 };
 
 /// Lets convolutions and matrix products, on every thread, multiply in less than float32 wherever
-/// that is faster. On a CPU with no instructions for it, it warns and they stay in float32.
+/// that is faster. If no device has instructions for it, it warns and they stay in float32.
 void set_product_precision(ProductPrecision precision, Location where = Location::current());
 /// The one in use.
 ProductPrecision product_precision();

@@ -1,79 +1,19 @@
 #include "plan/backend.h"
 
-#include <omp.h>
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "cpu/kernels.h"
 #include "cpu/simd/loops.h"
+#include "cpu/thread_team.h"
+#include "plan/passes.h"
+#include "plan/profile.h"
+#include "replica/peers.h"
 
 namespace candor::detail {
 namespace cpu {
 namespace {
-
-/// Arithmetic on denormals is many times slower. The OpenMP threads are shared with the host
-/// program, so each gets its own setting back.
-void flush_denormals([[maybe_unused]] bool on) {
-#ifdef __x86_64__
-  constexpr unsigned flush_to_zero = 0x8000;
-  constexpr unsigned denormals_are_zero = 0x0040;
-  constexpr unsigned all_traps_masked = 0x1F80;  // With rounding to nearest.
-  static constinit thread_local unsigned saved = all_traps_masked;
-  if (on) saved = _mm_getcsr();
-  _mm_setcsr(on ? all_traps_masked | flush_to_zero | denormals_are_zero : saved);
-#endif
-}
-
-class ThreadTeam {
- public:
-  explicit ThreadTeam(int threads) : threads_(threads) {
-    omp_set_dynamic(0);
-    omp_set_num_threads(threads);
-    on_each_thread(true);
-  }
-  ThreadTeam(const ThreadTeam&) = delete;
-  ThreadTeam& operator=(const ThreadTeam&) = delete;
-  ~ThreadTeam() {
-    on_each_thread(false);
-    omp_set_num_threads(host_threads_);
-    omp_set_dynamic(host_dynamic_);
-  }
-
- private:
-  void on_each_thread(bool flush) const {
-    if (threads_ == 1) {
-      flush_denormals(flush);
-      return;
-    }
-#pragma omp parallel
-    flush_denormals(flush);
-  }
-
-  int threads_;
-  int host_threads_ = omp_get_max_threads();
-  int host_dynamic_ = omp_get_dynamic();
-};
-
-bool is_empty(const Value& value) { return value.elements() == 0; }
-
-/// Whether the result is all zeros because every sum in it has no terms.
-bool sums_nothing(const Instruction& instruction) {
-  switch (instruction.op) {
-    case Op::matmul:
-    case Op::conv:
-    case Op::conv_input_grad:
-    case Op::conv_kernel_grad:
-    case Op::strided_write:
-    case Op::moments:
-    case Op::batch_norm_sums: return std::ranges::any_of(instruction.inputs, is_empty);
-    default: return false;
-  }
-}
 
 /// About how many values a thread could stream through in the time that this takes.
 double work_of(const Instruction& instruction) {
@@ -86,72 +26,131 @@ double work_of(const Instruction& instruction) {
   return is_product ? 4 * work : work;
 }
 
+/// How many of the `available` threads are worth waking.
+int useful_threads(const Program& program, int available) {
+  constexpr double least_shared_work = 65'536;
+  const bool worthwhile = std::ranges::any_of(
+      program.instructions, [](const Instruction& i) { return work_of(i) >= least_shared_work; });
+  return worthwhile ? available : 1;
+}
+
+Kernel make_kernel(const Instruction& instruction) {
+  loops();  // A bad CANDOR_ISA is reported here, and not from inside a parallel region.
+  if (gives_only_zeros(instruction)) {
+    return {[bytes = instruction.outputs.front().bytes()](const Operands& io) {
+      std::memset(io.outputs[0], 0, bytes);
+    }};
+  }
+  switch (instruction.op) {
+    case Op::map:
+    case Op::update:
+      return instruction.slice.count > 1 ? make_sliced_update(instruction)
+                                         : make_elementwise(instruction);
+    case Op::all_finite: return make_all_finite(instruction);
+    case Op::unit_range: return make_unit_range(instruction);
+    case Op::iota: return make_iota(instruction);
+    case Op::random: return make_random(instruction);
+    case Op::strided_read:
+    case Op::strided_write: return make_strided_copy(instruction);
+    case Op::concat: return make_concat(instruction);
+    case Op::gather: return make_gather(instruction);
+    case Op::scatter_add: return make_scatter_add(instruction);
+    case Op::reduce: return make_reduce(instruction);
+    case Op::matmul: return make_matmul(instruction);
+    case Op::softmax:
+    case Op::log_softmax: return make_softmax(instruction);
+    case Op::cross_entropy:
+    case Op::cross_entropy_grad: return make_cross_entropy(instruction);
+    case Op::conv:
+    case Op::conv_input_grad:
+    case Op::conv_kernel_grad: return make_convolution(instruction);
+    case Op::pool:
+    case Op::unpool: return make_pooling(instruction);
+    case Op::moments: return make_moments(instruction);
+    case Op::batch_norm: return make_batch_norm(instruction);
+    case Op::batch_norm_sums: return make_batch_norm_sums(instruction);
+    case Op::batch_norm_grad: return make_batch_norm_grad(instruction);
+    case Op::send: return make_send(instruction);
+    case Op::await: return make_await(instruction);
+    case Op::receive: return make_receive(instruction);
+    case Op::leaf:
+    case Op::view: break;
+  }
+  throw Fault{{.code = "internal", .message = "a leaf or a view reached the CPU back end"}};
+}
+
+class CpuPlan final : public Plan {
+ public:
+  CpuPlan(Program program, int threads, std::optional<Buffer>& arena)
+      : Plan(std::move(program), make_kernel), threads_(threads), memory_(arena) {}
+
+  std::vector<BufferPtr> run(const PlanRun& run) override {
+    // Never the small, unaligned kind of Buffer.
+    if (!memory_ || memory_->size() < arena_bytes()) {
+      memory_.emplace(std::max(arena_bytes(), Buffer::alignment));
+    }
+    for (std::size_t i = 0; i < run.inputs.size(); ++i) {
+      addresses_[program_.inputs[i]] = (*run.inputs[i])->data();
+    }
+    std::vector<BufferPtr> results;
+    results.reserve(outputs_.size());
+    for (const Output& output : outputs_) {
+      BufferPtr result = reused_by(output, run, results);
+      if (result == nullptr) result = std::make_shared<Buffer>(output.bytes);
+      if (output.is_written()) result->keep_only(nullptr);
+      addresses_[output.storage] = result->data();
+      results.push_back(std::move(result));
+    }
+    bind(memory_->data());
+    if (!kernels_.empty()) launch(run.peers);
+    if (run.peers != nullptr && first_update_ == kernels_.size()) run.peers->vote();
+    return results;
+  }
+
+ private:
+  void launch(Peers* peers) {
+    const ThreadTeam team(threads_);
+    moments_.clear();
+    if (profiling()) moments_.push_back(Moment::clock::now());
+    for (std::size_t i = 0; i < kernels_.size(); ++i) {
+      if (peers != nullptr) peers->poll();
+      if (peers != nullptr && i == first_update_) peers->vote();
+      try {
+        kernels_[i].run(operands_of(i, peers));
+      } catch (Fault& fault) {
+        throw LocatedFault{std::move(fault.diagnostic), program_.instructions[i].source};
+      }
+      if (!moments_.empty()) moments_.push_back(Moment::clock::now());
+    }
+  }
+
+  int threads_;
+  std::optional<Buffer>& memory_;
+};
+
 class CpuBackend final : public Backend {
  public:
-  void activate(int threads, const std::function<void()>& work) const override {
-    const ThreadTeam team(threads);
-    work();
+  void fuse(Program& program) const override {
+    fuse_upsampling(program);
+    fuse_neighbours(program);
+    fuse_elementwise(program);
   }
 
-  int useful_threads(const Program& program, int available) const override {
-    constexpr double least_shared_work = 65'536;
-    const bool worthwhile = std::ranges::any_of(
-        program.instructions, [](const Instruction& i) { return work_of(i) >= least_shared_work; });
-    return worthwhile ? available : 1;
+  std::unique_ptr<Plan> make_plan(Program program, int threads) override {
+    const int useful = useful_threads(program, threads);
+    const ThreadTeam team(useful);
+    return std::make_unique<CpuPlan>(std::move(program), useful, arena_);
   }
 
-  Kernel make_kernel(const Instruction& instruction) const override {
-    loops();  // A bad CANDOR_ISA is reported here, and not from inside a parallel region.
-    if (std::ranges::all_of(instruction.outputs, is_empty) || sums_nothing(instruction)) {
-      return {[bytes = instruction.outputs.front().bytes()](const Operands& io) {
-        std::memset(io.outputs[0], 0, bytes);
-      }};
-    }
-    switch (instruction.op) {
-      case Op::map:
-      case Op::update:
-        return instruction.slice.count > 1 ? make_sliced_update(instruction)
-                                           : make_elementwise(instruction);
-      case Op::all_finite: return make_all_finite(instruction);
-      case Op::unit_range: return make_unit_range(instruction);
-      case Op::iota: return make_iota(instruction);
-      case Op::random: return make_random(instruction);
-      case Op::strided_read:
-      case Op::strided_write: return make_strided_copy(instruction);
-      case Op::concat: return make_concat(instruction);
-      case Op::gather: return make_gather(instruction);
-      case Op::scatter_add: return make_scatter_add(instruction);
-      case Op::reduce: return make_reduce(instruction);
-      case Op::matmul: return make_matmul(instruction);
-      case Op::softmax:
-      case Op::log_softmax: return make_softmax(instruction);
-      case Op::cross_entropy:
-      case Op::cross_entropy_grad: return make_cross_entropy(instruction);
-      case Op::conv:
-      case Op::conv_input_grad:
-      case Op::conv_kernel_grad: return make_convolution(instruction);
-      case Op::pool:
-      case Op::unpool: return make_pooling(instruction);
-      case Op::moments: return make_moments(instruction);
-      case Op::batch_norm: return make_batch_norm(instruction);
-      case Op::batch_norm_sums: return make_batch_norm_sums(instruction);
-      case Op::batch_norm_grad: return make_batch_norm_grad(instruction);
-      case Op::send: return make_send(instruction);
-      case Op::await: return make_await(instruction);
-      case Op::receive: return make_receive(instruction);
-      case Op::leaf:
-      case Op::view: break;
-    }
-    throw Fault{{.code = "internal", .message = "a leaf or a view reached the CPU back end"}};
-  }
+  std::size_t arena_bytes() const override { return arena_ ? arena_->size() : 0; }
+
+ private:
+  std::optional<Buffer> arena_;
 };
 
 }  // namespace
 }  // namespace cpu
 
-const Backend& cpu_backend() {
-  static const cpu::CpuBackend backend;
-  return backend;
-}
+std::unique_ptr<Backend> open_cpu() { return std::make_unique<cpu::CpuBackend>(); }
 
 }  // namespace candor::detail

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <cmath>
 
 #include "cpu/channels.h"
 #include "cpu/kernels.h"
+#include "math/elements.h"
 
 // oneDNN's CPU batch norm cannot take in a residual add, nor hand the masked gradient to the
 // shortcut, so each would cost another pass over the activations.
@@ -42,7 +42,7 @@ struct Moments {
   float epsilon;
 
   float inverse_deviation(std::int64_t c) const {
-    return 1 / std::sqrt(values[channels + c] + epsilon);
+    return detail::inverse_deviation(values[channels + c], epsilon);
   }
 };
 

@@ -29,6 +29,6 @@ void pin_to(std::span<const int> processors);
 namespace candor::detail {
 
 /// As in "cpu:0, cpu:1 (2 threads each, avx2, oneDNN 3.13.4)".
-std::string describe_cpus(std::string_view names, int threads);
+std::string describe_devices(std::span<const std::string> names, int threads);
 
 }  // namespace candor::detail

@@ -1,13 +1,12 @@
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "cpu/integer_math.h"
 #include "cpu/kernels.h"
 #include "cpu/parallel.h"
 #include "cpu/simd/loops.h"
 #include "cpu/strided_runs.h"
+#include "math/elements.h"
 
 // Runs a Formula a block at a time. Each term is one vector loop over a block that stays in the L1
 // cache, so main memory is read and written once however long the formula is.
@@ -16,20 +15,6 @@ namespace candor::detail::cpu {
 namespace {
 
 constexpr std::int64_t block = 512;
-
-Formula formula_of(const Instruction& instruction) {
-  if (const auto* formula = std::get_if<FormulaPtr>(&instruction.attributes)) return **formula;
-  const Function function = instruction.get<Function>();
-  const int count = arity(function);
-  return {count, {{function, {0, 1 % count, 2 % count}}}, {count}};
-}
-
-template <class To, class From>
-To saturate(From value) {
-  if (std::isnan(value)) return 0;
-  return static_cast<To>(
-      std::clamp<double>(value, std::numeric_limits<To>::lowest(), std::numeric_limits<To>::max()));
-}
 
 template <class T>
 void store(const T* values, std::int64_t count, DType dtype, void* out, std::int64_t begin) {

@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "diagnostics/report.h"
-#include "plan/backend.h"
+#include "plan/faults.h"
 
 namespace candor::detail::cpu {
 
@@ -13,12 +12,7 @@ namespace candor::detail::cpu {
 inline void check_indices(std::span<const std::int32_t> indices, std::int64_t size) {
   const auto bad =
       std::ranges::find_if(indices, [=](std::int32_t index) { return index < 0 || index >= size; });
-  if (bad == indices.end()) return;
-  throw Fault{
-      {.code = "index-range",
-       .message = fmt::format("the index or label {} at position {} is outside 0..{}", *bad,
-                              bad - indices.begin(), size - 1),
-       .fix = fmt::format("number them from 0, or give the axis more than {} entries", size)}};
+  if (bad != indices.end()) throw index_fault(*bad, bad - indices.begin(), size);
 }
 
 }  // namespace candor::detail::cpu

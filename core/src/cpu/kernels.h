@@ -1,8 +1,7 @@
 #pragma once
 
-#include <cstdint>
-
-#include "plan/backend.h"
+#include "math/indexing.h"
+#include "plan/kernel.h"
 
 // One maker for each family of ops. None is given an instruction whose outputs are all empty.
 
@@ -31,10 +30,5 @@ Kernel make_send(const Instruction& instruction);
 Kernel make_await(const Instruction& instruction);
 Kernel make_receive(const Instruction& instruction);
 Kernel make_sliced_update(const Instruction& instruction);
-
-/// The product of the sizes of the axes from `first` up to but not including `last`.
-inline std::int64_t extent(const Shape& shape, int first, int last) {
-  return Shape(std::span(shape.begin() + first, shape.begin() + last)).elements();
-}
 
 }  // namespace candor::detail::cpu

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cpu/conv/convolution.h"
-#include "plan/backend.h"
+#include "plan/kernel.h"
 
 // All use of oneDNN, and so every difference between its versions 2 and 3, is in onednn.cpp.
 

@@ -14,11 +14,7 @@ Kernel make_pooling(const Instruction& instruction) {
   const Shape& large = forward ? in : out;
   const Shape& small = forward ? out : in;
   const auto& window = instruction.get<Window>();
-  const PoolGeometry geometry{
-      {large[1], small[1], window.size.height, window.strides.height, window.pad_before.height},
-      {large[2], small[2], window.size.width, window.strides.width, window.pad_before.width},
-      large[3],
-      window.pooling == Pooling::average};
+  const PoolGeometry geometry = pool_geometry(large, small, window);
 
   const std::int64_t in_size = extent(in, 1, 4);
   const std::int64_t out_size = extent(out, 1, 4);

@@ -23,24 +23,24 @@ class EpilogueReader {
   /// The inputs that are read only at the place being written.
   std::vector<std::size_t> overwritable() const {
     std::vector<std::size_t> inputs;
-    if (fused_.addend) inputs.push_back(addend_at());
-    if (fused_.mask) inputs.push_back(mask_at());
+    if (fused_.addend) inputs.push_back(fused_.addend_at());
+    if (fused_.mask) inputs.push_back(fused_.mask_at());
     return inputs;
   }
 
   Epilogue read(const Operands& io) const {
-    Epilogue epilogue{.shift = fused_.bias ? io.in(2) : nullptr,
-                      .addend = fused_.addend ? io.in(addend_at()) : nullptr,
-                      .mask = fused_.mask ? io.in(mask_at()) : nullptr,
+    Epilogue epilogue{.shift = fused_.bias ? io.in(Fused::bias_at) : nullptr,
+                      .addend = fused_.addend ? io.in(fused_.addend_at()) : nullptr,
+                      .mask = fused_.mask ? io.in(fused_.mask_at()) : nullptr,
                       .relu = fused_.relu};
     if (!fused_.norm) return epilogue;
-    const float* moments = io.in(norm_at());
+    const float* moments = io.in(fused_.norm_at());
     auto* scale = reinterpret_cast<float*>(io.scratch);
     float* shift = scale + columns_;
     for (std::int64_t c = 0; c < columns_; ++c) {
-      scale[c] = io.in(norm_at() + 1)[c] / std::sqrt(moments[columns_ + c] + *fused_.norm);
-      shift[c] =
-          ((fused_.bias ? io.in(2)[c] : 0) - moments[c]) * scale[c] + io.in(norm_at() + 2)[c];
+      scale[c] = io.in(fused_.norm_at() + 1)[c] / std::sqrt(moments[columns_ + c] + *fused_.norm);
+      shift[c] = ((fused_.bias ? io.in(Fused::bias_at)[c] : 0) - moments[c]) * scale[c] +
+                 io.in(fused_.norm_at() + 2)[c];
     }
     epilogue.scale = scale;
     epilogue.shift = shift;
@@ -48,10 +48,6 @@ class EpilogueReader {
   }
 
  private:
-  std::size_t norm_at() const { return fused_.bias ? 3 : 2; }
-  std::size_t addend_at() const { return norm_at() + (fused_.norm ? 3 : 0); }
-  std::size_t mask_at() const { return addend_at() + (fused_.addend ? 1 : 0); }
-
   Fused fused_;
   std::int64_t columns_;
 };

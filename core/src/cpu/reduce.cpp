@@ -4,18 +4,12 @@
 
 #include "cpu/channels.h"
 #include "cpu/kernels.h"
+#include "math/elements.h"
 
 namespace candor::detail::cpu {
 namespace {
 
 using Kind = Reduction::Kind;
-
-/// The input as (outer, folded, inner).
-struct Folding {
-  std::int64_t outer;
-  std::int64_t folded;
-  std::int64_t inner;
-};
 
 /// Float32 adds up this many values at a time, and float64 the rest.
 constexpr std::int64_t values_in_float = 1024;
@@ -43,11 +37,8 @@ Kernel extreme(Folding f, Kind kind) {
   const bool largest = kind == Kind::max || kind == Kind::argmax;
   const auto position = [=](const T* x, std::int64_t stride) {
     std::int64_t best = 0;
-    for (std::int64_t i = 1; i < f.folded && !std::isnan(x[best * stride]); ++i) {
-      const T value = x[i * stride];
-      if (std::isnan(value) || (largest ? value > x[best * stride] : value < x[best * stride])) {
-        best = i;
-      }
+    for (std::int64_t i = 1; i < f.folded; ++i) {
+      if (displaces(x[i * stride], x[best * stride], largest)) best = i;
     }
     return best;
   };
@@ -120,8 +111,7 @@ Kernel long_column_sums(Folding f, double divisor) {
 Kernel make_reduce(const Instruction& instruction) {
   const Value& x = instruction.inputs[0];
   const auto [kind, first, last] = instruction.get<Reduction>();
-  const Folding f{extent(x.shape, 0, first), extent(x.shape, first, last),
-                  extent(x.shape, last, x.shape.rank())};
+  const Folding f = folding_of(x.shape, first, last);
   const bool integers = x.dtype == DType::int32;
   if ((kind == Kind::max || kind == Kind::min) && !integers && f.inner == 1) {
     return row_extremes(f, kind);

@@ -4,25 +4,15 @@
 #include <array>
 #include <cstdint>
 
-#include "graph/op.h"
+#include "math/indexing.h"
 
 namespace candor::detail::cpu {
 
 /// Visits the elements of a shape in row-major order, as runs that are evenly spaced in some other
-/// array. Neighbouring axes are merged where the strides allow, to make the runs long.
-class StridedRuns {
+/// array.
+class StridedRuns : StridedIndex {
  public:
-  StridedRuns(const Shape& shape, const Strides& strides) : offset_(strides.offset) {
-    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-      if (shape[axis] == 1) continue;
-      if (rank_ > 0 && strides.steps[axis] == steps_[rank_ - 1] * sizes_[rank_ - 1]) {
-        sizes_[rank_ - 1] *= shape[axis];
-      } else {
-        sizes_[rank_] = shape[axis];
-        steps_[rank_++] = strides.steps[axis];
-      }
-    }
-  }
+  using StridedIndex::StridedIndex;
 
   /// Reads an array of shape `from` as if it were broadcast to `to`.
   static StridedRuns broadcasting(const Shape& from, const Shape& to) {
@@ -36,29 +26,28 @@ class StridedRuns {
   }
 
   /// The spacing within a run.
-  std::int64_t step() const { return steps_[0]; }
+  std::int64_t step() const { return steps[0]; }
 
   /// Covers elements `begin` to `end`, calling `run(position, offset, length)`.
   template <class Run>
   void for_each(std::int64_t begin, std::int64_t end, Run run) const {
     std::array<std::int64_t, Shape::max_rank> index{};
-    std::int64_t offset = offset_;
+    std::int64_t at = (*this)(begin);
     std::int64_t rest = begin;
     for (int axis = 0; rest > 0; ++axis) {
-      index[axis] = rest % sizes_[axis];
-      rest /= sizes_[axis];
-      offset += index[axis] * steps_[axis];
+      index[axis] = rest % sizes[axis];
+      rest /= sizes[axis];
     }
     for (std::int64_t position = begin; position < end;) {
-      const std::int64_t length = std::min(sizes_[0] - index[0], end - position);
-      run(position, offset, length);
+      const std::int64_t length = std::min(sizes[0] - index[0], end - position);
+      run(position, at, length);
       position += length;
-      offset -= index[0] * steps_[0];
+      at -= index[0] * steps[0];
       index[0] = 0;
-      for (int axis = 1; axis < rank_; ++axis) {
-        offset += steps_[axis];
-        if (++index[axis] < sizes_[axis]) break;
-        offset -= sizes_[axis] * steps_[axis];
+      for (int axis = 1; axis < rank; ++axis) {
+        at += steps[axis];
+        if (++index[axis] < sizes[axis]) break;
+        at -= sizes[axis] * steps[axis];
         index[axis] = 0;
       }
     }
@@ -68,27 +57,27 @@ class StridedRuns {
   template <class From, class To>
   void read(const From* from, std::int64_t begin, std::int64_t end, To* to) const {
     // A short row that repeats, as a bias does, is read once and then doubled.
-    if (const std::int64_t count = end - begin; rank_ == 2 && steps_[1] == 0 && count > sizes_[0]) {
-      read(from, begin, begin + sizes_[0], to);
-      for (std::int64_t done = sizes_[0]; done < count; done *= 2) {
+    if (const std::int64_t count = end - begin; rank == 2 && steps[1] == 0 && count > sizes[0]) {
+      read(from, begin, begin + sizes[0], to);
+      for (std::int64_t done = sizes[0]; done < count; done *= 2) {
         std::copy_n(to, std::min(done, count - done), to + done);
       }
       return;
     }
     const std::int64_t spacing = step();
     // As in the gradient of a mean over a few channels.
-    if (constexpr std::int64_t few = 4; rank_ == 2 && spacing == 0 && sizes_[0] <= few) {
-      for (std::int64_t first = begin; first < std::min(end, begin + sizes_[0]); ++first) {
-        const From* in = from + offset_ + first / sizes_[0] * steps_[1];
-        for (std::int64_t i = 0; first + i * sizes_[0] < end; ++i) {
-          to[first - begin + i * sizes_[0]] = static_cast<To>(in[i * steps_[1]]);
+    if (constexpr std::int64_t few = 4; rank == 2 && spacing == 0 && sizes[0] <= few) {
+      for (std::int64_t first = begin; first < std::min(end, begin + sizes[0]); ++first) {
+        const From* in = from + offset + first / sizes[0] * steps[1];
+        for (std::int64_t i = 0; first + i * sizes[0] < end; ++i) {
+          to[first - begin + i * sizes[0]] = static_cast<To>(in[i * steps[1]]);
         }
       }
       return;
     }
-    for_each(begin, end, [=](std::int64_t position, std::int64_t offset, std::int64_t length) {
+    for_each(begin, end, [=](std::int64_t position, std::int64_t at, std::int64_t length) {
       To* out = to + (position - begin);
-      const From* in = from + offset;
+      const From* in = from + at;
       if (spacing == 0) {
         std::fill_n(out, length, static_cast<To>(*in));
       } else if (spacing == 1) {
@@ -98,13 +87,6 @@ class StridedRuns {
       }
     });
   }
-
- private:
-  // The innermost axis comes first.
-  int rank_ = 0;
-  std::array<std::int64_t, Shape::max_rank> sizes_{1};
-  std::array<std::int64_t, Shape::max_rank> steps_{};
-  std::int64_t offset_;
 };
 
 }  // namespace candor::detail::cpu

@@ -6,6 +6,7 @@
 #include "candor/ops/array.h"
 #include "diagnostics/report.h"
 #include "graph/backward.h"
+#include "math/indexing.h"
 #include "ops/internal.h"
 
 // Slicing, padding, transposing and broadcasting: each copies along strides.
@@ -26,14 +27,6 @@ constexpr Primitive broadcast{Op::strided_read,
 
 void read_vjp(Backward& b) { b.give_transposed(write); }
 void write_vjp(Backward& b) { b.give_transposed(read); }
-
-Strides row_major(const Shape& shape) {
-  Strides strides;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    strides.steps[axis] = Shape(std::span(shape.begin() + axis + 1, shape.end())).elements();
-  }
-  return strides;
-}
 
 [[noreturn]] void reject_count(std::size_t count, std::string_view noun, const Shape& shape) {
   fail({.code = "invalid-axis",

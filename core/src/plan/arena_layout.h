@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "plan/backend.h"
+#include "plan/kernel.h"
 
 namespace candor::detail {
 

@@ -1,65 +1,27 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <span>
-#include <string>
-#include <vector>
+#include <memory>
 
-#include "candor/diagnostics.h"
-#include "plan/program.h"
+#include "plan/plan.h"
 
-// The seam between plans and devices. Nothing above it knows which back end runs.
+// The seam between graphs and devices. Nothing above it knows which back end runs.
 
 namespace candor::detail {
 
-class Peers;
-
-/// The memory of one run of an instruction, in the order of its inputs and outputs.
-struct Operands {
-  void* const* inputs;
-  void* const* outputs;
-  std::byte* scratch;
-  Peers* peers = nullptr;  ///< In a plan that the replicas run together.
-
-  template <class T = float>
-  const T* in(std::size_t index) const {
-    return static_cast<const T*>(inputs[index]);
-  }
-  template <class T = float>
-  T* out(std::size_t index = 0) const {
-    return static_cast<T*>(outputs[index]);
-  }
-};
-
-/// An instruction, made ready to run. It trusts its shapes, which the op's call has checked.
-struct Kernel {
-  std::function<void(const Operands&)> run;
-  std::size_t scratch_bytes = 0;
-  /// The inputs whose memory the last output may take, if nothing reads them afterwards.
-  std::vector<std::size_t> overwritable{};
-  std::string name{};  ///< For the profile, where an op has several kernels.
-};
-
-/// What a kernel throws when the data itself is wrong, as with an index out of range.
-struct Fault {
-  Diagnostic diagnostic;
-};
-
+/// One thread's use of a device. Its plans run one at a time, so they share one arena, as large as
+/// the largest needs. It has to outlive them.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// Calls `work`, which makes or runs kernels, with the device set up for `threads` threads. It
-  /// leaves the caller's settings as they were.
-  virtual void activate(int threads, const std::function<void()>& work) const = 0;
+  /// Applies the passes whose results it has kernels for.
+  virtual void fuse(Program& program) const = 0;
+  virtual std::unique_ptr<Plan> make_plan(Program program, int threads) = 0;
 
-  /// How many of the `available` threads are worth waking for `program`.
-  virtual int useful_threads(const Program& program, int available) const = 0;
-
-  virtual Kernel make_kernel(const Instruction& instruction) const = 0;
+  virtual std::size_t arena_bytes() const = 0;
 };
 
-const Backend& cpu_backend();
+std::unique_ptr<Backend> open_cpu();
 
 }  // namespace candor::detail

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <map>
 #include <optional>
 
 #include "candor/device.h"
 #include "diagnostics/memory.h"
+#include "gpu.h"
 #include "ops/collective.h"
-#include "plan/passes.h"
 #include "plan/plan_cache.h"
 #include "plan/profile.h"
 #include "replica/replica.h"
@@ -16,21 +17,18 @@
 namespace candor::detail {
 namespace {
 
-/// Plans run one at a time on a thread, so they all share one arena, as large as the largest needs.
-struct Executor {
-  PlanCache plans;
-  std::optional<Buffer> arena;
-
-  std::byte* arena_of(std::size_t bytes) {
-    // Never the small, unaligned kind of Buffer.
-    if (!arena || arena->size() < bytes) arena.emplace(std::max(bytes, Buffer::alignment));
-    return arena->data();
-  }
-};
-
-Executor& executor() {
-  thread_local Executor instance;
-  return instance;
+/// Those of the device that the thread computes on.
+PlanCache& own_plans() {
+  struct Devices {
+    PlanCache cpu{open_cpu()};
+    std::map<int, PlanCache> gpus;
+  };
+  thread_local Devices devices;
+  const std::optional<int> card = current_gpu();
+  if (!card) return devices.cpu;
+  const auto found = devices.gpus.find(*card);
+  if (found != devices.gpus.end()) return found->second;
+  return devices.gpus.try_emplace(*card, open_gpu(*card)).first->second;
 }
 
 std::atomic<bool>& optimize_switch() {
@@ -80,22 +78,21 @@ void claim_collectives(const Walk& walk, std::vector<Claim>& claims) {
   }
 }
 
-std::vector<BufferPtr> run_walk(const Walk& walk, std::span<const char> overwritable, Peers* peers,
-                                std::vector<Claim> claims) {
+std::vector<BufferPtr> run_walk(const Walk& walk, PlanRun run, std::vector<Claim> claims) {
   std::vector<const BufferPtr*> inputs;  // A node's value, once set, never changes.
   inputs.reserve(walk.size());
   for (int i = 0; i < walk.size(); ++i) {
     if (is_input(walk, i)) inputs.push_back(&walk[i]->value);
   }
+  run.inputs = inputs;
   try {
-    const Slice slice = peers != nullptr ? current_replica->local : Slice();
-    Plan& plan = executor().plans.find(walk, num_threads(), optimizing(), slice);
-    if (peers != nullptr) {
+    const Slice slice = run.peers != nullptr ? updated_slice() : Slice();
+    Plan& plan = own_plans().find(walk, num_threads(), optimizing(), slice);
+    if (run.peers != nullptr) {
       claim_collectives(walk, claims);
-      peers->agree(std::move(claims), plan.program().buckets);
+      run.peers->agree(std::move(claims), plan.program().buckets);
     }
-    std::vector<BufferPtr> values =
-        plan.run(inputs, overwritable, executor().arena_of(plan.arena_bytes()), peers);
+    std::vector<BufferPtr> values = plan.run(run);
     if (profiling()) add_to_profile(walk, plan);
     return values;
   } catch (LocatedFault& fault) {
@@ -116,22 +113,24 @@ std::vector<BufferPtr> run_walk(const Walk& walk, std::span<const char> overwrit
 bool optimizing() { return optimize_switch().load(std::memory_order_relaxed); }
 void set_optimizing(bool on) { optimize_switch() = on; }
 
-const PlanCache& plans_of_this_thread() { return executor().plans; }
+const PlanCache& plans_of_this_thread() { return own_plans(); }
+
+Slice updated_slice() { return current_gpu() ? Slice() : current_replica->local; }
 
 double arena_growth(std::span<const NodePtr> roots) {
   const Walk walk = walk_forward(roots);
   Program program = lower(walk);
-  fuse(program);
-  const std::optional<Buffer>& arena = executor().arena;
+  const Backend& backend = own_plans().backend();
+  backend.fuse(program);
   return std::max(0.0, static_cast<double>(least_arena_bytes(program)) -
-                           static_cast<double>(arena ? arena->size() : 0));
+                           static_cast<double>(backend.arena_bytes()));
 }
 
-std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
-                                std::span<const char> overwritable) {
+std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots, std::span<const char> overwritable,
+                                Journal* journal) {
   const Walk walk = walk_forward(roots);
   const Node* collective = first_collective(walk);
-  if (collective == nullptr) return run_walk(walk, overwritable, nullptr, {});
+  if (collective == nullptr) return run_walk(walk, {{}, overwritable, nullptr, journal}, {});
 
   const std::string needed =
       fmt::format("{} ({})", purpose_of(*collective).text, describe(collective->where));
@@ -145,7 +144,7 @@ std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
   std::vector<BufferPtr> values;
   replica->peers->meet([&] {
     values =
-        run_walk(walk, overwritable, replica->peers,
+        run_walk(walk, {{}, overwritable, replica->peers, journal},
                  {{Claim::Topic::action, "waits for the others to read a value",
                    fmt::format("at {}, which needs {}", describe(current_site.where), needed)}});
   });
@@ -154,8 +153,8 @@ std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
 
 std::vector<BufferPtr> evaluate_jointly(std::span<const NodePtr> roots,
                                         std::span<const char> overwritable, Peers& peers,
-                                        std::vector<Claim> claims) {
-  return run_walk(walk_forward(roots), overwritable, &peers, std::move(claims));
+                                        std::vector<Claim> claims, Journal* journal) {
+  return run_walk(walk_forward(roots), {{}, overwritable, &peers, journal}, std::move(claims));
 }
 
 }  // namespace candor::detail

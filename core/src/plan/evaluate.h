@@ -8,18 +8,24 @@
 
 namespace candor::detail {
 
+class Journal;
 class PlanCache;
 
 /// Computes the roots, on this thread's plans and arena, and changes no node. Returns a buffer for
-/// each root, or for each result of an update. For `overwritable`, see Plan::run. If that takes a
-/// collective, it meets the other replicas.
+/// each root, or for each result of an update. For the other arguments, see PlanRun. If that takes
+/// a collective, it meets the other replicas.
 std::vector<BufferPtr> evaluate(std::span<const NodePtr> roots,
-                                std::span<const char> overwritable = {});
+                                std::span<const char> overwritable = {},
+                                Journal* journal = nullptr);
 
 /// The same inside Peers::meet. The replicas first compare their `claims` and their collectives.
 std::vector<BufferPtr> evaluate_jointly(std::span<const NodePtr> roots,
                                         std::span<const char> overwritable, Peers& peers,
-                                        std::vector<Claim> claims);
+                                        std::vector<Claim> claims, Journal* journal);
+
+/// The part of each update that the calling replica makes. A GPU makes all of it, which is quicker
+/// than exchanging the parts.
+Slice updated_slice();
 
 /// The least that this thread's arena would have to grow by to compute the roots. It makes no
 /// kernel.

@@ -13,12 +13,6 @@ void fuse_neighbours(Program& program);
 /// Merges chains of Op::map into one Formula each, so that what lies between never reaches memory.
 void fuse_elementwise(Program& program);
 
-inline void fuse(Program& program) {
-  fuse_upsampling(program);
-  fuse_neighbours(program);
-  fuse_elementwise(program);
-}
-
 /// Numbers the buckets, moves early sends up, and leaves the replica its `slice` of each update.
 void schedule_collectives(Program& program, Slice slice);
 

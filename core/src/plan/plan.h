@@ -7,14 +7,28 @@
 
 #include "graph/buffer.h"
 #include "plan/arena_layout.h"
-#include "plan/backend.h"
+#include "plan/kernel.h"
 
 namespace candor::detail {
+
+class Journal;
 
 /// A Fault, with the node of the walk whose kernel raised it.
 struct LocatedFault {
   Diagnostic diagnostic;
   int source;
+};
+
+/// What one run of a plan is given.
+struct PlanRun {
+  std::span<const BufferPtr* const> inputs;
+  /// For each state of each update, in order: whether its new value may replace the old one in its
+  /// buffer.
+  std::span<const char> overwritable{};
+  /// With these, no update runs unless every replica has got that far.
+  Peers* peers = nullptr;
+  /// With one, a GPU is not waited for, and the journal is told how to look for faults later.
+  Journal* journal = nullptr;
 };
 
 /// A program with its kernels chosen and its memory laid out. It holds no data, so it serves every
@@ -23,7 +37,9 @@ class Plan {
  public:
   using Moment = std::chrono::steady_clock::time_point;
 
-  Plan(Program program, const Backend& backend, int threads);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  virtual ~Plan() = default;
 
   const Program& program() const { return program_; }
   std::span<const Kernel> kernels() const { return kernels_; }
@@ -31,13 +47,10 @@ class Plan {
   std::span<const Moment> moments() const { return moments_; }
   std::size_t arena_bytes() const { return layout_.bytes; }
 
-  /// Returns a buffer for each of the program's outputs. `overwritable` has an entry for each state
-  /// of each update, in order: whether its new value may replace the old one in its buffer. With
-  /// `peers`, no update runs unless every replica has got that far.
-  std::vector<BufferPtr> run(std::span<const BufferPtr* const> inputs,
-                             std::span<const char> overwritable, std::byte* arena, Peers* peers);
+  /// Returns a buffer for each of the program's outputs.
+  virtual std::vector<BufferPtr> run(const PlanRun& run) = 0;
 
- private:
+ protected:
   static constexpr int none = -1;
 
   /// Where an output's buffer comes from.
@@ -48,24 +61,39 @@ class Plan {
     int same_as_output = none;
     int update_state = none;  ///< Its place in `overwritable`.
     int old_value = none;     ///< The input that it may then replace.
+
+    bool is_written() const { return same_as_input == none && same_as_output == none; }
   };
 
-  void plan_outputs();
-  void launch(std::byte* arena, Peers* peers);
+  Plan(Program program, const std::function<Kernel(const Instruction&)>& make_kernel);
+
+  /// The buffer that an output shares with an input or one of the `earlier` outputs, or null.
+  static BufferPtr reused_by(const Output& output, const PlanRun& run,
+                             std::span<const BufferPtr> earlier);
+
+  /// Adds the arena's storages to `addresses_`, which has the others, and readies operands_of.
+  void bind(std::byte* arena);
+  Operands operands_of(std::size_t instruction, Peers* peers = nullptr) const {
+    void* const* first = operands_.data() + first_operands_[instruction];
+    return {first, first + program_.instructions[instruction].inputs.size(),
+            arena_ + layout_.scratch[instruction], peers};
+  }
 
   Program program_;
-  const Backend& backend_;
-  int threads_;
   std::vector<Kernel> kernels_;
   std::size_t first_update_ = 0;  ///< The updates are the last instructions.
   ArenaLayout layout_;
   std::vector<Output> outputs_;
-  std::vector<int> operand_storages_;  ///< Each instruction's inputs and then its outputs.
   std::vector<Moment> moments_;
+  std::vector<void*> addresses_;  ///< Of each storage, in the run in progress.
 
-  // Kept between runs only to save allocations.
-  std::vector<void*> addresses_;
+ private:
+  void plan_outputs();
+
+  std::vector<int> operand_storages_;  ///< Each instruction's inputs and then its outputs.
+  std::vector<std::size_t> first_operands_;
   std::vector<void*> operands_;
+  std::byte* arena_ = nullptr;
 };
 
 }  // namespace candor::detail

@@ -62,25 +62,25 @@ Plan& PlanCache::find(const Walk& walk, int threads, bool optimize, Slice slice)
   writer.put(optimize);
   writer.put(slice);
   write_structure(walk, writer);
-  if (!entries_.empty() && entries_.front().key == writer.key()) return entries_.front().plan;
+  if (!entries_.empty() && entries_.front().key == writer.key()) return *entries_.front().plan;
   if (const auto found = index_.find(writer.key()); found != index_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
-    return entries_.front().plan;
+    return *entries_.front().plan;
   }
 
   ++misses_;
   Program program = lower(walk);
   for (Instruction& instruction : program.instructions) instruction.precision = precision;
-  if (optimize) fuse(program);
+  if (optimize) backend_->fuse(program);
   schedule_collectives(program, slice);
   entries_.push_front(
-      {std::string(writer.key()), Plan(std::move(program), cpu_backend(), threads)});
+      {std::string(writer.key()), backend_->make_plan(std::move(program), threads)});
   index_.emplace(entries_.front().key, entries_.begin());
   if (entries_.size() > capacity) {
     index_.erase(entries_.back().key);
     entries_.pop_back();
   }
-  return entries_.front().plan;
+  return *entries_.front().plan;
 }
 
 }  // namespace candor::detail

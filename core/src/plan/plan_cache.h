@@ -7,14 +7,18 @@
 #include <unordered_map>
 
 #include "graph/walk.h"
-#include "plan/plan.h"
+#include "plan/backend.h"
 
 namespace candor::detail {
 
-/// The most recently used plans, found by the structure of their graphs.
+/// A back end and its most recently used plans, found by the structure of their graphs.
 class PlanCache {
  public:
   static constexpr std::size_t capacity = 64;
+
+  explicit PlanCache(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}
+
+  const Backend& backend() const { return *backend_; }
 
   /// The plan for `walk`, made now if need be.
   Plan& find(const Walk& walk, int threads, bool optimize, Slice slice);
@@ -22,14 +26,15 @@ class PlanCache {
   std::size_t size() const { return entries_.size(); }
   std::uint64_t misses() const { return misses_; }
   /// The plan that was last asked for.
-  const Plan& latest() const { return entries_.front().plan; }
+  const Plan& latest() const { return *entries_.front().plan; }
 
  private:
   struct Entry {
     std::string key;
-    Plan plan;
+    std::unique_ptr<Plan> plan;
   };
 
+  std::unique_ptr<Backend> backend_;
   std::list<Entry> entries_;  // The most recent first.
   std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
   std::string key_space_;

@@ -72,8 +72,7 @@ class Profile {
         chosen != nullptr ? chosen : fmt::format("candor-profile-{}.json", getpid());
     std::cerr << table();
     try {
-      const std::string text = trace();
-      write_atomically(path, std::array{std::string_view(text)});
+      write_atomically(path, trace());
       std::cerr << fmt::format("a Chrome trace of the first {} is in {}\n",
                                count_of(events_.size(), "call"), path);
     } catch (const Error& error) {

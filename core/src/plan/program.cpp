@@ -83,6 +83,28 @@ bool computes_in_integers(const Instruction& instruction) {
   return !has(DType::float32) && (has(DType::int32) || has(DType::uint8));
 }
 
+Formula formula_of(const Instruction& instruction) {
+  if (const auto* formula = std::get_if<FormulaPtr>(&instruction.attributes)) return **formula;
+  const Function function = instruction.get<Function>();
+  const int count = arity(function);
+  return {count, {{function, {0, 1 % count, 2 % count}}}, {count}};
+}
+
+bool gives_only_zeros(const Instruction& instruction) {
+  const auto is_empty = [](const Value& value) { return value.elements() == 0; };
+  if (std::ranges::all_of(instruction.outputs, is_empty)) return true;
+  switch (instruction.op) {
+    case Op::matmul:
+    case Op::conv:
+    case Op::conv_input_grad:
+    case Op::conv_kernel_grad:
+    case Op::strided_write:
+    case Op::moments:
+    case Op::batch_norm_sums: return std::ranges::any_of(instruction.inputs, is_empty);
+    default: return false;
+  }
+}
+
 std::string name_of(const Instruction& instruction) {
   const Fused& fused = instruction.fused;
   std::string name = op_names[static_cast<std::size_t>(instruction.op)];

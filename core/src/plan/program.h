@@ -38,6 +38,12 @@ struct Fused {
   bool addend = false;
   bool relu = false;
   bool mask = false;
+
+  // The places of a product's extra inputs.
+  static constexpr std::size_t bias_at = 2;
+  std::size_t norm_at() const { return bias_at + (bias ? 1 : 0); }
+  std::size_t addend_at() const { return norm_at() + (norm ? 3 : 0); }
+  std::size_t mask_at() const { return addend_at() + (addend ? 1 : 0); }
 };
 
 struct Instruction {
@@ -82,6 +88,12 @@ Program lower(const Walk& walk);
 
 /// Whether an Op::map or Op::update computes in int32 rather than float32.
 bool computes_in_integers(const Instruction& instruction);
+
+/// That of an Op::map or Op::update, even if it has only one term.
+Formula formula_of(const Instruction& instruction);
+
+/// Whether its result is empty, or all zeros because every sum in it has no terms.
+bool gives_only_zeros(const Instruction& instruction);
 
 /// As in "conv+bias+relu".
 std::string name_of(const Instruction& instruction);

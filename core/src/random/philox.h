@@ -26,10 +26,16 @@ constexpr PhiloxBlock philox(std::uint64_t key, std::uint64_t counter_low,
   return x;
 }
 
-/// What Op::random reads from its input: which stream, and which draw of it.
+/// Which stream, and which draw of it.
 struct RandomKey {
   std::uint64_t seed;
   std::uint64_t draw;
+};
+
+/// What an Op::random reads. It is a plan input, so that a new draw never needs a new plan.
+struct DrawInput {
+  RandomKey key;
+  std::int64_t first;  ///< The index that its first element has in the global batch's draw.
 };
 
 /// 64 random bits, which also serve as the seed of an independent stream.

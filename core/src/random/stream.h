@@ -38,12 +38,6 @@ class SeedSequence {
   RandomKey next_{};
 };
 
-/// What an Op::random reads. It is a plan input, so that a new draw never needs a new plan.
-struct DrawInput {
-  RandomKey key;
-  std::int64_t first;  ///< The index that its first element has in the global batch's draw.
-};
-
 /// What the values of a draw go with, which decides whether replicas draw the same.
 enum class DrawFor : std::uint8_t {
   examples,  ///< Each replica takes its own part of the draw for the global batch.

@@ -14,6 +14,8 @@
 
 namespace candor::detail {
 
+class GpuRing;
+
 /// Something that has to be the same on every replica.
 struct Claim {
   /// In the order in which differences are reported.
@@ -36,6 +38,9 @@ class Peers {
 
   /// Gives every process the chief's values of the variables that are new or have been assigned to.
   virtual void share_variables() = 0;
+
+  /// What sums the buckets of replicas that are GPUs of one process, in place of send and await.
+  virtual GpuRing* ring() const = 0;
 
   // The rest is for `work`, in this order.
 

@@ -8,6 +8,7 @@
 
 namespace candor::detail {
 
+class Journal;
 class Mirror;
 class Peers;
 class ReplicaDraws;
@@ -28,6 +29,7 @@ struct Replica {
   bool reads_combined = false;   ///< Whether averaged variables read as they do outside run.
 
   bool has_several_batches = false;       ///< Of different sizes; `shard` is of the first.
+  Journal* journal = nullptr;             ///< If its step is not to be waited for.
   mutable std::uint64_t collectives = 0;  ///< How many it has recorded.
 
   // Null under the default strategy.

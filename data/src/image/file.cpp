@@ -76,8 +76,7 @@ void save_png(const std::string& path, const Tensor& image, Location where) {
           .fix = "save one image at a time, with its channels last"});
   }
   check_image_size("the image", shape[0], shape[1]);
-  const std::string bytes = encode_png(pixels);
-  write_atomically(path, std::array{std::string_view(bytes)});
+  write_atomically(path, encode_png(pixels));
 }
 
 }  // namespace candor

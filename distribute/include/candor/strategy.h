@@ -18,7 +18,7 @@
 namespace candor {
 
 /// Where a program's steps run. It is a cheap handle. This class itself is the default strategy:
-/// one replica, on the calling thread.
+/// one replica, on the calling thread and its current_device().
 class Strategy {
  public:
   Strategy() = default;
@@ -144,8 +144,9 @@ class Strategy {
 
 /// One replica on each of some devices of this machine. Each has its own copy of every variable.
 struct MirroredStrategy : Strategy {
-  /// The calling thread's num_threads() are divided equally among cpu:0 up to the last one named.
-  explicit MirroredStrategy(const std::vector<std::string>& devices = list_devices(),
+  /// They are all CPUs or all GPUs. The calling thread's num_threads() are divided equally among
+  /// cpu:0 up to the last one named.
+  explicit MirroredStrategy(const std::vector<std::string>& devices = default_devices(),
                             Location where = Location::current());
 };
 

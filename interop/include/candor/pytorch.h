@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "candor/model.h"
+
 // Weights to and from a PyTorch state dict in a safetensors file. The PyTorch model is taken to be
 // channels-first, so a Dense that reads flattened images has its rows reordered.
-
-#include "candor/model.h"
 
 namespace candor {
 

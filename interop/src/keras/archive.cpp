@@ -69,7 +69,7 @@ Config unpack_settings(const Zip& zip, const char* name, const std::string& path
                                         name, deepest_json));
   }
   tuples_to_lists(value);
-  return from_json(dump_json(value));
+  return config_of(value);
 }
 
 /// A Config has one kind of number, but Keras refuses 1 for 1.0. Sizes are in lists, or are these.
@@ -87,7 +87,6 @@ void mark_floats(nlohmann::json& value) {
                                             "num_tokens",
                                             "output_dim",
                                             "seed",
-
                                             "steps_per_execution",
                                             "units",
                                             "warmup_steps"};
@@ -138,7 +137,7 @@ void write_keras_archive(const std::string& path, const KerasArchive& archive) {
           .message = fmt::format("the zip archive for '{}' could not be made in memory", path),
           .fix = "free some memory"});
   };
-  nlohmann::json model = nlohmann::json::parse(to_json(archive.model));
+  nlohmann::json model = json_of(archive.model);
   mark_floats(model);
   const std::string settings = dump_json(model);
   const std::array<std::pair<const char*, std::string_view>, 3> entries{
@@ -161,8 +160,7 @@ void write_keras_archive(const std::string& path, const KerasArchive& archive) {
   require(zip_source_stat(source.get(), &whole) == 0 && zip_source_open(source.get()) == 0);
   std::string bytes(whole.size, '\0');
   require(zip_source_read(source.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
-  const std::string_view piece = bytes;
-  write_atomically(path, {&piece, 1});
+  write_atomically(path, bytes);
 }
 
 }  // namespace candor::detail

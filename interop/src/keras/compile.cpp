@@ -177,14 +177,11 @@ Config compile_to_keras(const CompileOptions& options, std::size_t outputs, Obst
     }
     metrics.push_back(Config::list(own));
   }
-  const auto per_output = [&](const std::vector<Config>& each) {
-    return each.size() == 1 ? each.front() : Config::list(each);
-  };
   return {{"optimizer", optimizer},
-          {"loss", per_output(losses)},
+          {"loss", one_or_list(losses)},
           {"loss_weights",
-           options.loss_weights.empty() ? Config() : per_output(ours["loss_weights"].items())},
-          {"metrics", options.metrics.empty() ? Config() : per_output(metrics)},
+           options.loss_weights.empty() ? Config() : one_or_list(ours["loss_weights"].items())},
+          {"metrics", options.metrics.empty() ? Config() : one_or_list(metrics)},
           {"steps_per_execution", options.steps_per_execution}};
 }
 

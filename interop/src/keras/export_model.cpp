@@ -198,11 +198,8 @@ class Exporter {
       layers.push_back(std::move(written.object));
       layout.inner.push_back(std::move(written.layout));
     }
-    const auto ends = [](const std::vector<Config>& each) {
-      return each.size() == 1 ? each.front() : Config::list(each);
-    };
     Config options = model_options(place, layers);
-    options.add("input_layers", ends(inputs)).add("output_layers", ends(outputs));
+    options.add("input_layers", one_or_list(inputs)).add("output_layers", one_or_list(outputs));
     return {keras_object("keras.src.models.functional", "Functional", std::move(options)),
             std::move(layout)};
   }

@@ -45,6 +45,10 @@ inline bool is_list(const Config& value) { return value.kind() == Config::Kind::
 inline bool is_keras_object(const Config& value) {
   return value.kind() == Config::Kind::named && is_text(value["class_name"]);
 }
+/// Keras leaves out the list when a model has only one input or output.
+inline Config one_or_list(const std::vector<Config>& each) {
+  return each.size() == 1 ? each.front() : Config::list(each);
+}
 inline Config no_options() {
   return Config(std::initializer_list<std::pair<std::string, Config>>{});
 }

@@ -174,8 +174,8 @@ std::vector<Tensor> optimizer_arrays(const Optimizer& optimizer,
   if (state.recipe.learning_rate.is_constant()) arrays.emplace_back(optimizer.learning_rate());
   for (const auto& [weight, slot] : keras_slot_order(state, weights.size())) {
     const std::vector<Variable> slots = state.existing_slots_of(weights[weight]);
-    const double start = slot < state.recipe.slots.size() ? state.recipe.slots_start_at : 0;
-    arrays.push_back(slots.empty() ? full(weights[weight].shape(), start) : slots[slot].value());
+    arrays.push_back(slots.empty() ? state.first_value(weights[weight], slot)
+                                   : slots[slot].value());
   }
   return arrays;
 }

@@ -6,6 +6,7 @@
 #include "candor/ops.h"
 #include "diagnostics/report.h"
 #include "graph/replay.h"
+#include "layer_graph.h"
 #include "onnx/values.h"
 #include "strategy_access.h"
 #include "trace.h"
@@ -126,7 +127,7 @@ void export_onnx(const Model& model, const std::string& path, Location where) {
   }
   const std::uint64_t start = node_of(inputs[0])->serial;
   const auto is_constant = [&](const NodePtr& node) { return values.is_constant(node); };
-  const std::vector<NodePtr> nodes = nodes_behind(outputs);
+  const std::vector<NodePtr> nodes = nodes_between({}, outputs, operands_of);
   for (const NodePtr& node : nodes) {
     const bool varies = (node->symbolic && node->op() == Op::leaf) ||
                         (node->op() == Op::random && node->serial > start) ||
@@ -141,8 +142,7 @@ void export_onnx(const Model& model, const std::string& path, Location where) {
                             outputs[i]);
   }
   const std::string bytes = values.graph.encode(model.name());
-  const std::string_view whole = bytes;
-  if (model.strategy().is_chief()) write_atomically(path, {&whole, 1});
+  if (model.strategy().is_chief()) write_atomically(path, bytes);
 }
 
 }  // namespace candor

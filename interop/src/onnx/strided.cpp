@@ -4,15 +4,12 @@
 #include <numeric>
 #include <optional>
 
+#include "math/indexing.h"
 #include "onnx/values.h"
 #include "ops/internal.h"
 
 namespace candor::detail {
 namespace {
-
-std::int64_t stride_of(const Shape& shape, int axis) {
-  return Shape(std::span(shape.begin() + axis + 1, shape.end())).elements();
-}
 
 /// How a small tensor lies in a large one, on each axis.
 struct Cut {
@@ -24,7 +21,7 @@ std::optional<Cut> cut_of(const Shape& small, const Shape& large, const Strides&
   if (small.rank() != large.rank() || small.elements() == 0) return std::nullopt;
   Cut cut;
   for (int axis = 0; axis < large.rank(); ++axis) {
-    const std::int64_t unit = stride_of(large, axis);
+    const std::int64_t unit = row_major(large).steps[axis];
     const std::int64_t stride = small[axis] > 1 ? strides.steps[axis] : unit;
     const std::int64_t begin = strides.offset / unit % large[axis];
     if (stride == 0 || stride % unit != 0 || small[axis] > large[axis]) return std::nullopt;
@@ -47,7 +44,7 @@ std::optional<std::vector<int>> order_of(const Shape& result, const Shape& sourc
   for (int axis = 0; axis < result.rank(); ++axis) {
     const auto found = std::ranges::find_if(unused, [&](int from) {
       return source[from] == result[axis] &&
-             (result[axis] == 1 || stride_of(source, from) == strides.steps[axis]);
+             (result[axis] == 1 || row_major(source).steps[from] == strides.steps[axis]);
     });
     if (found == unused.end()) return std::nullopt;
     order.push_back(*found);

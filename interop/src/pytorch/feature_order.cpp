@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "layer_graph.h"
 #include "trace.h"
 #include "variable_state.h"
 
@@ -91,7 +92,7 @@ class FeatureOrders {
 }  // namespace
 
 Reorderings find_reorderings(const Model& model) {
-  const std::vector<NodePtr> nodes = nodes_behind(trace_inference(model).outputs);
+  const std::vector<NodePtr> nodes = nodes_between({}, trace_inference(model).outputs, operands_of);
   const FeatureOrders orders(nodes);
   Reorderings found;
   const auto note = [&](const VariableTag* weight, int axis, const std::vector<int>* places) {

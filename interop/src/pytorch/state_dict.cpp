@@ -43,7 +43,9 @@ struct TorchWeight {
 
   Tensor to_pytorch() const {
     Tensor value = variable.value();
-    for (const auto& [axis, places] : reorderings) value = gather(value, inverse_of(places), axis);
+    for (const auto& [axis, places] : reorderings) {
+      value = gather(value, Tensor(inverse_of(places), {std::ssize(places)}), axis);
+    }
     if (is_depthwise) value = reshape(value, {value.shape()[0], value.shape()[1], 1, -1});
     return is_kernel ? transpose(value, axes_in_pytorch()) : value;
   }
@@ -52,7 +54,7 @@ struct TorchWeight {
   Tensor from_pytorch(Tensor value) const {
     const Shape& shape = variable.shape();
     if (is_kernel && value.rank() == shape.rank()) {
-      value = transpose(value, inverse_of(axes_in_pytorch()).to_vector<int>());
+      value = transpose(value, inverse_of(axes_in_pytorch()));
     }
     if (is_depthwise && value.shape() == Shape{shape[0], shape[1], 1, shape[2] * shape[3]}) {
       value = reshape(value, shape);
@@ -64,10 +66,10 @@ struct TorchWeight {
     return cast(value, variable.dtype());
   }
 
-  static Tensor inverse_of(const std::vector<int>& places) {
+  static std::vector<int> inverse_of(const std::vector<int>& places) {
     std::vector<int> inverse(places.size());
     for (int i = 0; i < std::ssize(places); ++i) inverse[places[i]] = i;
-    return {inverse, {std::ssize(inverse)}};
+    return inverse;
   }
 };
 

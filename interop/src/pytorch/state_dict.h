@@ -12,9 +12,7 @@ struct StateDictOptions {
   std::string source{};                ///< Where the tensors came from, for messages.
   std::string left_out{};              ///< A layer whose tensors the model does without.
   std::vector<std::string> modules{};  ///< As in PyTorchOptions.
-  std::string fix =
-      "use weights that were made for this network; for other classes, set .include_top = false "
-      "and add a Dense of your own";
+  std::string fix{};
 };
 
 /// Changes nothing unless every weight and every tensor has its match.

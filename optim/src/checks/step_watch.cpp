@@ -65,9 +65,9 @@ void StepWatch::follow(const Tensor& loss, const Tensor& total_loss, std::int64_
   const bool samples =
       application == 1 || application == 4 || application == 16 || application % 128 == 64;
   const std::int64_t rows = Context().global_batch_size().value_or(0);
-  Step::current().on_commit(
-      this, [watch = shared_from_this(), total_loss, rows,
-             peaks = samples ? DeadLayers::sample(loss) : std::vector<DeadLayers::Sample>()] {
+  Step::current().on_values(
+      [watch = shared_from_this(), total_loss, rows,
+       peaks = samples ? DeadLayers::sample(loss) : std::vector<DeadLayers::Sample>()] {
         watch->trend_.add(values_of<float>(total_loss).front(), rows);
         if (!peaks.empty()) watch->dead_layers_.add(peaks);
       });

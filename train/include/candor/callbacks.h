@@ -11,31 +11,6 @@
 
 namespace candor {
 
-namespace detail {
-
-/// Follows one of the logs, and tells when it improves.
-class Monitor {
- public:
-  Monitor(const char* owner, std::string key, Mode mode, double min_delta, Location made_at);
-
-  /// Fails unless the key will be logged, and it is known which way is better.
-  void check(const Training& training);
-  bool improves(const Logs& logs);
-
-  const std::string& key() const { return key_; }
-  std::optional<double> best;
-
- private:
-  const char* owner_;
-  std::string key_;
-  Mode given_;
-  Mode mode_;
-  double min_delta_;
-  Location made_at_;
-};
-
-}  // namespace detail
-
 struct EarlyStoppingOptions {
   std::string monitor = "val_loss";
   double min_delta = 0;       ///< A smaller change is no improvement.
@@ -62,7 +37,9 @@ class EarlyStopping : public Callback {
 
  private:
   EarlyStoppingOptions options_;
-  detail::Monitor monitor_;
+  Location made_at_;
+  Mode better_ = options_.mode;
+  std::optional<double> best_;
   std::int64_t waited_ = 0;
   std::optional<std::int64_t> best_epoch_;
   std::vector<Tensor> best_weights_;
@@ -90,8 +67,9 @@ class ModelCheckpoint : public Callback {
  private:
   std::string path_;
   ModelCheckpointOptions options_;
-  detail::Monitor monitor_;
   Location made_at_;
+  Mode better_ = options_.mode;
+  std::optional<double> best_;
 };
 
 /// Sets the rate at the start of each epoch, and logs it as "learning_rate".
@@ -136,8 +114,9 @@ class ReduceLROnPlateau : public Callback {
 
  private:
   ReduceLROnPlateauOptions options_;
-  detail::Monitor monitor_;
   Location made_at_;
+  Mode better_ = options_.mode;
+  std::optional<double> best_;
   std::int64_t waited_ = 0;
   std::int64_t cooling_ = 0;
 };

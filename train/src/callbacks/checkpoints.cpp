@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "atomic_file.h"
+#include "callbacks/monitor.h"
 #include "candor/callbacks.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
@@ -36,14 +37,13 @@ std::string fill_in(const std::string& path, std::int64_t epoch, const Logs& log
 
 ModelCheckpoint::ModelCheckpoint(std::string path, const ModelCheckpointOptions& options,
                                  Location where)
-    : path_(std::move(path)),
-      options_(options),
-      monitor_("ModelCheckpoint", options.monitor, options.mode, 0, where),
-      made_at_(where) {}
+    : path_(std::move(path)), options_(options), made_at_(where) {}
 
 void ModelCheckpoint::check(const Training& training) {
   const SiteScope site({.where = made_at_, .op = "ModelCheckpoint"});
-  if (options_.save_best_only) monitor_.check(training);
+  if (options_.save_best_only) {
+    better_ = check_monitor(training, options_.monitor, options_.mode, "ModelCheckpoint", made_at_);
+  }
   const std::optional<Logs> logs = FitLoop::of(training).expected_logs();
   // With logs that only a step or a callback of the user's can name, the path is not known yet.
   if (!logs && path_.find('{') != std::string::npos) return;
@@ -55,7 +55,9 @@ void ModelCheckpoint::check(const Training& training) {
 
 void ModelCheckpoint::on_epoch_end(Training& training, Logs& logs) {
   const SiteScope site({.where = made_at_, .entry = "ModelCheckpoint"});
-  if (options_.save_best_only && !monitor_.improves(logs)) return;
+  if (options_.save_best_only && !improves(best_, logs[Key(options_.monitor, made_at_)], better_)) {
+    return;
+  }
   const std::string path = fill_in(path_, training.epoch() + 1, logs);
   if (options_.save_weights_only) {
     training.model().save_weights(path);
@@ -64,12 +66,10 @@ void ModelCheckpoint::on_epoch_end(Training& training, Logs& logs) {
   }
 }
 
-CallbackState ModelCheckpoint::state() const {
-  return {{{"best", optional_config(monitor_.best)}}};
-}
+CallbackState ModelCheckpoint::state() const { return {{{"best", optional_config(best_)}}}; }
 
 void ModelCheckpoint::restore(const CallbackState& state) {
-  monitor_.best = optional_from(state.values["best"]);
+  best_ = optional_from(state.values["best"]);
 }
 
 BackupAndRestore::BackupAndRestore(const std::string& folder,

@@ -61,8 +61,7 @@ void CSVLogger::on_epoch_end(Training& training, Logs& logs) {
     table_ += options_.separator + (logs.contains(name) ? fmt::to_string(logs[name]) : "NA");
   }
   table_ += '\n';
-  const std::string_view whole = table_;
-  if (training.model().strategy().is_chief()) write_atomically(path_, {&whole, 1});
+  if (training.model().strategy().is_chief()) write_atomically(path_, table_);
 }
 
 CallbackState CSVLogger::state() const {

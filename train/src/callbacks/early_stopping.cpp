@@ -1,3 +1,4 @@
+#include "callbacks/monitor.h"
 #include "candor/callbacks.h"
 #include "candor/model.h"
 #include "config_values.h"
@@ -8,19 +9,21 @@ namespace candor {
 using namespace detail;
 
 EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options, Location where)
-    : options_(options),
-      monitor_("EarlyStopping", options.monitor, options.mode, options.min_delta, where) {
+    : options_(options), made_at_(where) {
   const OpScope scope("EarlyStopping", where);
+  require_non_negative("min_delta", options.min_delta);
   require_non_negative("patience", static_cast<double>(options.patience));
 }
 
-void EarlyStopping::check(const Training& training) { monitor_.check(training); }
+void EarlyStopping::check(const Training& training) {
+  better_ = check_monitor(training, options_.monitor, options_.mode, "EarlyStopping", made_at_);
+}
 
 void EarlyStopping::on_train_begin(Training& /*training*/) { restore({{{"waited", 0}}}); }
 
 void EarlyStopping::on_epoch_end(Training& training, Logs& logs) {
   if (training.epoch() < options_.start_from_epoch) return;
-  if (!monitor_.improves(logs)) {
+  if (!improves(best_, logs[Key(options_.monitor, made_at_)], better_, options_.min_delta)) {
     if (++waited_ >= options_.patience) training.stop();
     return;
   }
@@ -34,7 +37,7 @@ void EarlyStopping::on_train_end(Training& training) {
 }
 
 CallbackState EarlyStopping::state() const {
-  return {{{"best", optional_config(monitor_.best)},
+  return {{{"best", optional_config(best_)},
            {"best_epoch", best_epoch_ ? Config(*best_epoch_) : Config()},
            {"waited", waited_}},
           best_weights_};
@@ -42,7 +45,7 @@ CallbackState EarlyStopping::state() const {
 
 void EarlyStopping::restore(const CallbackState& state) {
   const Config& epoch = state.values["best_epoch"];
-  monitor_.best = optional_from(state.values["best"]);
+  best_ = optional_from(state.values["best"]);
   best_epoch_ = epoch.defined() ? std::optional(epoch.integer()) : std::nullopt;
   waited_ = state.values["waited"].integer();
   best_weights_ = state.tensors;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "callbacks/monitor.h"
 #include "candor/callbacks.h"
 #include "config_values.h"
 #include "diagnostics/report.h"
@@ -51,10 +52,9 @@ void LearningRateScheduler::on_epoch_end(Training& training, Logs& logs) {
 }
 
 ReduceLROnPlateau::ReduceLROnPlateau(const ReduceLROnPlateauOptions& options, Location where)
-    : options_(options),
-      monitor_("ReduceLROnPlateau", options.monitor, options.mode, options.min_delta, where),
-      made_at_(where) {
+    : options_(options), made_at_(where) {
   const OpScope scope("ReduceLROnPlateau", where);
+  require_non_negative("min_delta", options.min_delta);
   require_fraction("factor", options.factor);
   require_non_negative("patience", static_cast<double>(options.patience));
   require_non_negative("cooldown", static_cast<double>(options.cooldown));
@@ -63,7 +63,7 @@ ReduceLROnPlateau::ReduceLROnPlateau(const ReduceLROnPlateauOptions& options, Lo
 
 void ReduceLROnPlateau::check(const Training& training) {
   require_plain_rate(training, "ReduceLROnPlateau", made_at_);
-  monitor_.check(training);
+  better_ = check_monitor(training, options_.monitor, options_.mode, "ReduceLROnPlateau", made_at_);
   const auto schedules = [](const Callback* other) {
     return dynamic_cast<const LearningRateScheduler*>(other) != nullptr;
   };
@@ -83,7 +83,7 @@ void ReduceLROnPlateau::on_epoch_end(Training& training, Logs& logs) {
   const Optimizer optimizer = training.model().optimizer();
   const double rate = logs.entry("learning_rate") = optimizer.learning_rate();
   if (cooling_ > 0) --cooling_;
-  if (monitor_.improves(logs)) {
+  if (improves(best_, logs[Key(options_.monitor, made_at_)], better_, options_.min_delta)) {
     waited_ = 0;
   } else if (cooling_ == 0 && ++waited_ >= options_.patience && rate > options_.min_lr) {
     optimizer.set_learning_rate(std::max(rate * options_.factor, options_.min_lr));
@@ -93,11 +93,11 @@ void ReduceLROnPlateau::on_epoch_end(Training& training, Logs& logs) {
 }
 
 CallbackState ReduceLROnPlateau::state() const {
-  return {{{"best", optional_config(monitor_.best)}, {"waited", waited_}, {"cooling", cooling_}}};
+  return {{{"best", optional_config(best_)}, {"waited", waited_}, {"cooling", cooling_}}};
 }
 
 void ReduceLROnPlateau::restore(const CallbackState& state) {
-  monitor_.best = optional_from(state.values["best"]);
+  best_ = optional_from(state.values["best"]);
   waited_ = state.values["waited"].integer();
   cooling_ = state.values["cooling"].integer();
 }

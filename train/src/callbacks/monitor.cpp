@@ -1,6 +1,7 @@
+#include "callbacks/monitor.h"
+
 #include <cmath>
 
-#include "candor/callbacks.h"
 #include "diagnostics/report.h"
 #include "fit_loop.h"
 #include "specs.h"
@@ -26,41 +27,31 @@ Mode better_for(const std::string& key, const CompileOptions& options) {
 
 }  // namespace
 
-Monitor::Monitor(const char* owner, std::string key, Mode mode, double min_delta, Location made_at)
-    : owner_(owner),
-      key_(std::move(key)),
-      given_(mode),
-      mode_(mode),
-      min_delta_(min_delta),
-      made_at_(made_at) {
-  const OpScope scope(owner, made_at);
-  require_non_negative("min_delta", min_delta);
-}
-
-void Monitor::check(const Training& training) {
-  const SiteScope site({.where = made_at_, .op = owner_});
+Mode check_monitor(const Training& training, const std::string& key, Mode given, const char* owner,
+                   Location made_at) {
+  const SiteScope site({.where = made_at, .op = owner});
   FitLoop& loop = FitLoop::of(training);
-  loop.require_log(key_, owner_);
-  const Mode known = better_for(key_, loop.compiled().options);
-  mode_ = given_ != Mode::automatic ? given_ : known;
-  if (mode_ == Mode::automatic) {
+  loop.require_log(key, owner);
+  const Mode known = better_for(key, loop.compiled().options);
+  const Mode mode = given != Mode::automatic ? given : known;
+  if (mode == Mode::automatic) {
     fail({.code = "monitor-direction",
-          .message = fmt::format("{} cannot tell whether a higher '{}' is better", owner_, key_),
+          .message = fmt::format("{} cannot tell whether a higher '{}' is better", owner, key),
           .fix = "add .mode = Mode::max, or Mode::min"});
   }
-  if (known == Mode::automatic || known == mode_) return;
+  if (known == Mode::automatic || known == mode) return mode;
   warn({.code = "monitor-direction",
-        .message = fmt::format("{} is told that a {} '{}' is better, but it is worse", owner_,
-                               mode_ == Mode::max ? "higher" : "lower", key_),
+        .message = fmt::format("{} is told that a {} '{}' is better, but it is worse", owner,
+                               mode == Mode::max ? "higher" : "lower", key),
         .fix = "leave out .mode"});
+  return mode;
 }
 
-bool Monitor::improves(const Logs& logs) {
-  const double value = logs[Key(key_, made_at_)];
-  const bool better =
-      best ? (mode_ == Mode::max ? value - *best : *best - value) > min_delta_ : !std::isnan(value);
-  if (better) best = value;
-  return better;
+bool improves(std::optional<double>& best, double value, Mode better, double min_delta) {
+  const bool is_better =
+      best ? (better == Mode::max ? value - *best : *best - value) > min_delta : !std::isnan(value);
+  if (is_better) best = value;
+  return is_better;
 }
 
 }  // namespace candor::detail

@@ -5,6 +5,7 @@
 #include "candor/plots.h"
 #include "diagnostics/report.h"
 #include "layer_call.h"
+#include "layer_graph.h"
 #include "layer_state.h"
 #include "plots/svg.h"
 #include "trace.h"
@@ -27,19 +28,13 @@ std::string dot_label(const std::vector<std::string>& lines) {
   return '"' + label + '"';
 }
 
-/// A layer is one box, so its insides are passed over.
-std::span<const NodePtr> outer_sources(const Node& node) {
-  if (!node.symbolic) return {};
-  return std::span(node.inputs).subspan(layer_result_of(node) != nullptr ? 1 : 0);
-}
-
 class Drawing {
  public:
   explicit Drawing(const Trace& trace) {
     for (const Tensor& input : trace.inputs) {
       add_box(node_of(input).get(), {"input", to_string(input.dtype())}, "#e8f4e8");
     }
-    for (const NodePtr& node : nodes_behind(trace.outputs, outer_sources)) {
+    for (const NodePtr& node : nodes_between(trace.inputs, trace.outputs, sources_of)) {
       if (node->symbolic && !boxes_.contains(node.get())) add(*node);
     }
     for (const Tensor& output : trace.outputs) {
@@ -86,7 +81,7 @@ class Drawing {
   void add(const Node& node) {
     const int box = box_for(node);
     boxes_[&node] = box;
-    for (const NodePtr& source : outer_sources(node)) {
+    for (const NodePtr& source : sources_of(node)) {
       if (source->symbolic) connect(*source, box);
     }
   }
@@ -111,8 +106,7 @@ void plot_model(const Model& model, const std::string& path, Location where) {
       "  node [shape=box style=\"rounded,filled\" fontname=\"sans-serif\" fontsize=11];\n"
       "  edge [fontname=\"sans-serif\" fontsize=9];\n{}}}\n",
       dot_label({model.name()}), Drawing(trace_inference(model)).statements());
-  const std::string_view whole = graph;
-  if (model.strategy().is_chief()) write_atomically(path, {&whole, 1});
+  if (model.strategy().is_chief()) write_atomically(path, graph);
 }
 
 }  // namespace candor

@@ -16,6 +16,8 @@ nlohmann::json json_of_number(double number) {
   return whole ? nlohmann::json(static_cast<std::int64_t>(number)) : nlohmann::json(number);
 }
 
+}  // namespace
+
 nlohmann::json json_of(const Config& config) {
   switch (config.kind()) {
     case Config::Kind::nothing: return nullptr;
@@ -47,8 +49,6 @@ Config config_of(const nlohmann::json& value) {
   for (const auto& [key, item] : value.items()) named.add(key, config_of(item));
   return named;
 }
-
-}  // namespace
 
 std::string to_json(const Config& config) { return dump_json(json_of(config)); }
 

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "candor/config.h"
 
 namespace candor::detail {
+
+nlohmann::json json_of(const Config& config);
+Config config_of(const nlohmann::json& value);
 
 std::string to_json(const Config& config);
 /// Fails unless `text` is JSON of a reasonable depth.

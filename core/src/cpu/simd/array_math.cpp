@@ -63,19 +63,33 @@ Chunk normal_density(const Chunk& x) {
   return (-0.5F * x * x).exp() * (std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>);
 }
 
+template <Function function>
+void unary(const float* x, float* out, std::int64_t count) {
+  each(count, out, [=](std::int64_t i) { return apply_function(function, x[i]); });
+}
+
+template <Function function>
+void binary(const Lane<float>* operands, float* out, std::int64_t count) {
+  with_lane(operands[0], [&](auto a) {
+    with_lane(operands[1], [&](auto b) {
+      each(count, out, [=](std::int64_t i) { return apply_function(function, a(i), b(i)); });
+    });
+  });
+}
+
+/// Eigen has vector forms of the costly ones.
 void map_unary(Function function, const float* x, float* out, std::int64_t count) {
-  const auto apply = [&](auto f) { each(count, out, [=](std::int64_t i) { return f(x[i]); }); };
   const auto eigen = [&](auto f) { by_packets(x, out, count, f); };
   switch (function) {
-    case Function::negate: return apply([](float a) { return -a; });
-    case Function::abs: return apply([](float a) { return std::abs(a); });
-    case Function::sign: return apply([](float a) { return a > 0 ? 1.0F : a < 0 ? -1.0F : a; });
-    case Function::sqrt: return apply([](float a) { return std::sqrt(a); });
-    case Function::relu: return apply([](float a) { return rectify(a); });
-    case Function::floor: return apply([](float a) { return std::floor(a); });
-    case Function::round: return apply([](float a) { return std::rint(a); });
-    case Function::sin: return apply([](float a) { return std::sin(a); });
-    case Function::cos: return apply([](float a) { return std::cos(a); });
+    case Function::negate: return unary<Function::negate>(x, out, count);
+    case Function::abs: return unary<Function::abs>(x, out, count);
+    case Function::sign: return unary<Function::sign>(x, out, count);
+    case Function::sqrt: return unary<Function::sqrt>(x, out, count);
+    case Function::relu: return unary<Function::relu>(x, out, count);
+    case Function::floor: return unary<Function::floor>(x, out, count);
+    case Function::round: return unary<Function::round>(x, out, count);
+    case Function::sin: return unary<Function::sin>(x, out, count);
+    case Function::cos: return unary<Function::cos>(x, out, count);
     case Function::exp: return eigen([](const auto& a) { return a.exp(); });
     case Function::expm1: return eigen([](const auto& a) { return a.expm1(); });
     case Function::log: return eigen([](const auto& a) { return a.log(); });
@@ -86,31 +100,24 @@ void map_unary(Function function, const float* x, float* out, std::int64_t count
     case Function::gelu: return eigen([](const auto& a) { return (a * normal_below(a)).eval(); });
     case Function::gelu_slope:
       return eigen([](const auto& a) { return (normal_below(a) + a * normal_density(a)).eval(); });
-    default: return apply([](float a) { return a; });
+    default: return unary<Function::copy>(x, out, count);
   }
 }
 
 void map_binary(Function function, const Lane<float>* operands, float* out, std::int64_t count) {
-  const auto apply = [&](auto f) {
-    with_lane(operands[0], [&](auto a) {
-      with_lane(operands[1], [&](auto b) {
-        each(count, out, [=](std::int64_t i) { return static_cast<float>(f(a(i), b(i))); });
-      });
-    });
-  };
   switch (function) {
-    case Function::add: return apply([](float a, float b) { return a + b; });
-    case Function::subtract: return apply([](float a, float b) { return a - b; });
-    case Function::multiply: return apply([](float a, float b) { return a * b; });
-    case Function::divide: return apply([](float a, float b) { return a / b; });
-    case Function::maximum: return apply([](float a, float b) { return a < b || b != b ? b : a; });
-    case Function::minimum: return apply([](float a, float b) { return b < a || b != b ? b : a; });
-    case Function::pow: return apply([](float a, float b) { return std::pow(a, b); });
-    case Function::equal: return apply([](float a, float b) { return a == b; });
-    case Function::not_equal: return apply([](float a, float b) { return a != b; });
-    case Function::less: return apply([](float a, float b) { return a < b; });
-    case Function::less_equal: return apply([](float a, float b) { return a <= b; });
-    default: return apply([](float dy, float y) { return y > 0 ? dy : 0; });
+    case Function::add: return binary<Function::add>(operands, out, count);
+    case Function::subtract: return binary<Function::subtract>(operands, out, count);
+    case Function::multiply: return binary<Function::multiply>(operands, out, count);
+    case Function::divide: return binary<Function::divide>(operands, out, count);
+    case Function::maximum: return binary<Function::maximum>(operands, out, count);
+    case Function::minimum: return binary<Function::minimum>(operands, out, count);
+    case Function::pow: return binary<Function::pow>(operands, out, count);
+    case Function::equal: return binary<Function::equal>(operands, out, count);
+    case Function::not_equal: return binary<Function::not_equal>(operands, out, count);
+    case Function::less: return binary<Function::less>(operands, out, count);
+    case Function::less_equal: return binary<Function::less_equal>(operands, out, count);
+    default: return binary<Function::relu_grad>(operands, out, count);
   }
 }
 
@@ -166,7 +173,7 @@ Ends ends(const float* x, std::int64_t count) {
 bool all_finite(const float* x, std::int64_t count) {
   int bad = 0;
 #pragma omp simd reduction(| : bad)
-  for (std::int64_t i = 0; i < count; ++i) bad |= static_cast<int>(x[i] - x[i] != 0);
+  for (std::int64_t i = 0; i < count; ++i) bad |= static_cast<int>(!is_finite_number(x[i]));
   return bad == 0;
 }
 

@@ -28,7 +28,7 @@ void gradient_sums_with(Rows rows, const GradientSumsArgs& args) {
     float dy = a.dy[i];
     if constexpr (add) dy += a.addend[i];
     if constexpr (mask) {
-      dy = a.y[i] > 0 ? dy : 0;
+      dy = rectified_gradient(dy, a.y[i]);
       a.masked[i] = dy;
     }
     a.sum[c] += dy;

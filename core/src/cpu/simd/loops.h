@@ -4,6 +4,7 @@
 
 #include "cpu/simd/product_loops.h"
 #include "graph/function.h"
+#include "math/pooling.h"
 
 // The single-threaded inner loops of our own kernels. The sources in this folder are built once for
 // each instruction set, into a namespace of its name. They keep out of the standard library's
@@ -61,21 +62,6 @@ struct InputGradientArgs {
   const float* slope;
   const float* offset;
   float* dx;
-};
-
-struct PoolAxis {
-  std::int64_t large;  ///< The length before pooling.
-  std::int64_t small;  ///< The length after it.
-  std::int64_t size;
-  std::int64_t stride;
-  std::int64_t pad_before;
-};
-
-struct PoolGeometry {
-  PoolAxis rows;
-  PoolAxis columns;
-  std::int64_t channels;
-  bool average;
 };
 
 struct Loops {

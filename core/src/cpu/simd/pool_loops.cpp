@@ -8,21 +8,10 @@ namespace {
 /// Channels are taken this many at a time, so that the running best fits on the stack.
 constexpr std::int64_t most_channels = 128;
 
-struct Span {
-  std::int64_t begin;
-  std::int64_t end;
-};
-
-Span covered(const PoolAxis& axis, std::int64_t position) {
-  const std::int64_t begin = position * axis.stride - axis.pad_before;
-  const std::int64_t end = begin + axis.size;
-  return {begin > 0 ? begin : 0, end < axis.large ? end : axis.large};
-}
-
 /// Some channels of one window, clipped to the image.
 struct Patch {
-  Span rows;
-  Span columns;
+  Interval rows;
+  Interval columns;
   std::int64_t image_width;
   std::int64_t pixel_stride;
   std::int64_t first_channel;
@@ -58,7 +47,7 @@ void for_each_patch(const PoolGeometry& g, Visit visit) {
     for (std::int64_t column = 0; column < g.columns.small; ++column) {
       for (std::int64_t first = 0; first < g.channels; first += most_channels) {
         const std::int64_t left = g.channels - first;
-        visit(Patch{covered(g.rows, row), covered(g.columns, column), g.columns.large, g.channels,
+        visit(Patch{g.rows.covered(row), g.columns.covered(column), g.columns.large, g.channels,
                     first, left < most_channels ? left : most_channels},
               (row * g.columns.small + column) * g.channels + first);
       }
@@ -66,7 +55,7 @@ void for_each_patch(const PoolGeometry& g, Visit visit) {
   }
 }
 
-/// For each channel, the first largest value and its tap. NaN beats every number.
+/// For each channel, the winning value and its tap.
 struct Winners {
   float value[most_channels];  // NOLINT(modernize-avoid-c-arrays): see loops.h.
   int tap[most_channels];      // NOLINT(modernize-avoid-c-arrays)
@@ -84,7 +73,7 @@ struct Winners {
       patch.for_each_channel([&](std::int64_t c) {
         const float best = value[c];
         const int best_tap = tap[c];
-        const bool wins = in[c] > best || in[c] != in[c];
+        const bool wins = wins_window(in[c], best);
         value[c] = wins ? in[c] : best;
         tap[c] = wins ? index : best_tap;
       });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/simd/loops.h"
+#include "math/elements.h"
 
 // The members of Loops, for the instruction set that this source is being built for.
 
@@ -34,8 +35,5 @@ void transform_weights(std::int64_t size, const float* taps, std::int64_t count,
                        const Planes& planes);
 void restore_weights(std::int64_t size, const Planes& planes, std::int64_t columns,
                      std::int64_t tap_step, float* taps);
-
-/// Unlike max(x, 0), this lets NaN through, so that the step's check can see it.
-inline float rectify(float x) { return x < 0 ? 0 : x; }
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

@@ -1,0 +1,22 @@
+#pragma once
+
+namespace candor::detail::cpu {
+
+/// Sets OpenMP and the arithmetic up for making or running kernels. At the end of the block, the
+/// caller's settings are as they were.
+class ThreadTeam {
+ public:
+  explicit ThreadTeam(int threads);
+  ThreadTeam(const ThreadTeam&) = delete;
+  ThreadTeam& operator=(const ThreadTeam&) = delete;
+  ~ThreadTeam();
+
+ private:
+  void flush_denormals_on_each(bool on) const;
+
+  int threads_;
+  int host_threads_;
+  int host_dynamic_;
+};
+
+}  // namespace candor::detail::cpu

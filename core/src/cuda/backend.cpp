@@ -1,0 +1,39 @@
+#include "plan/backend.h"
+
+#include "cuda/plan.h"
+#include "gpu.h"
+#include "plan/passes.h"
+
+namespace candor::detail {
+namespace cuda {
+namespace {
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(int card) : device_(std::make_shared<Queue>(card)) {}
+
+  void fuse(Program& program) const override {
+    fuse_neighbours(program);
+    fuse_elementwise(program);
+  }
+
+  std::unique_ptr<Plan> make_plan(Program program, int /*threads*/) override {
+    const CardScope scope(device_.queue().card());
+    return std::make_unique<GpuPlan>(std::move(program), device_);
+  }
+
+  std::size_t arena_bytes() const override { return device_.arena_bytes(); }
+
+ private:
+  Device device_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Backend> open_gpu(int card) {
+  const cuda::CardScope scope(card);
+  return std::make_unique<cuda::GpuBackend>(card);
+}
+
+}  // namespace candor::detail

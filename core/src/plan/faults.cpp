@@ -1,0 +1,21 @@
+#include "plan/faults.h"
+
+#include "diagnostics/report.h"
+
+namespace candor::detail {
+
+Fault index_fault(std::int32_t index, std::int64_t position, std::int64_t size) {
+  return {{.code = "index-range",
+           .message = fmt::format("the index or label {} at position {} is outside 0..{}", index,
+                                  position, size - 1),
+           .fix = fmt::format("number them from 0, or give the axis more than {} entries", size)}};
+}
+
+void require_unit_range(float lowest, float highest) {
+  constexpr float rounding = 1e-4F;
+  if (lowest >= -rounding && highest <= 1 + rounding) return;
+  throw Fault{
+      {.message = fmt::format("in this batch they run from {:g} to {:g}", lowest, highest)}};
+}
+
+}  // namespace candor::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "candor/diagnostics.h"
+#include "plan/program.h"
+
+namespace candor::detail {
+
+class Peers;
+
+/// The memory of one run of an instruction, in the order of its inputs and outputs.
+struct Operands {
+  void* const* inputs;
+  void* const* outputs;
+  std::byte* scratch;
+  Peers* peers = nullptr;  ///< In a plan that the replicas run together.
+
+  template <class T = float>
+  const T* in(std::size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <class T = float>
+  T* out(std::size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+/// An instruction, made ready to run. It trusts its shapes, which the op's call has checked.
+struct Kernel {
+  std::function<void(const Operands&)> run;
+  std::size_t scratch_bytes = 0;
+  /// The inputs whose memory the last output may take, if nothing reads them afterwards.
+  std::vector<std::size_t> overwritable{};
+  std::string name{};  ///< For the profile, where an op has several kernels.
+};
+
+/// What a kernel throws when the data itself is wrong, as with an index out of range.
+struct Fault {
+  Diagnostic diagnostic;
+};
+
+}  // namespace candor::detail

@@ -1,0 +1,351 @@
+#include <cudnn.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "cuda/simulator/machine.h"
+
+using namespace candor::simulator;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+struct cudnnContext {
+  cudaStream_t stream = nullptr;
+};
+
+/// NHWC. For a filter, n counts its outputs.
+struct cudnnTensorStruct {
+  cudnnDataType_t type;
+  int n, c, h, w;
+
+  std::size_t size() const { return at(n, 0, 0); }
+  std::size_t at(std::size_t image, int row, int column) const {
+    return ((image * h + row) * w + column) * c;
+  }
+
+  std::vector<double> read(const void* values) const {
+    require_on_a_card(values, size() * (type == CUDNN_DATA_FLOAT ? 4 : 2), 16);
+    std::vector<double> all(size());
+    for (std::size_t i = 0; i < size(); ++i) {
+      all[i] = type == CUDNN_DATA_FLOAT
+                   ? static_cast<const float*>(values)[i]
+                   : std::bit_cast<float>(
+                         std::uint32_t{static_cast<const std::uint16_t*>(values)[i]} << 16);
+    }
+    return all;
+  }
+
+  void write(const std::vector<double>& all, void* values) const {
+    require_on_a_card(values, size() * (type == CUDNN_DATA_FLOAT ? 4 : 2), 16);
+    for (std::size_t i = 0; i < size(); ++i) {
+      const auto value = static_cast<float>(all[i]);
+      if (type == CUDNN_DATA_FLOAT) {
+        static_cast<float*>(values)[i] = value;
+      } else {
+        static_cast<std::uint16_t*>(values)[i] =
+            std::bit_cast<std::uint32_t>(round_to_bits(value, 8)) >> 16;
+      }
+    }
+  }
+};
+struct cudnnFilterStruct : cudnnTensorStruct {};
+
+struct cudnnConvolutionStruct {
+  std::array<int, 2> pad{}, stride{}, dilation{1, 1};
+  int groups = 1;
+  cudnnMathType_t math = CUDNN_DEFAULT_MATH;
+
+  bool gives(const cudnnTensorStruct& y, const cudnnTensorStruct& x, int height, int width) const {
+    const auto size = [&](int axis, int length, int taps) {
+      const int room = length + 2 * pad[axis] - (taps - 1) * dilation[axis] - 1;
+      return room < 0 ? -1 : room / stride[axis] + 1;
+    };
+    return y.n == x.n && y.h == size(0, x.h, height) && y.w == size(1, x.w, width);
+  }
+
+  /// Calls `visit(place in y, place in x, row of the window, column)` for each pair of pixels.
+  template <class Visit>
+  void for_each_tap(const cudnnTensorStruct& y, const cudnnTensorStruct& x, int height, int width,
+                    Visit visit) const {
+    for (int pixel = 0; pixel < y.n * y.h * y.w; ++pixel) {
+      for (int tap = 0; tap < height * width; ++tap) {
+        const int row = pixel / y.w % y.h * stride[0] - pad[0] + tap / width * dilation[0];
+        const int column = pixel % y.w * stride[1] - pad[1] + tap % width * dilation[1];
+        if (row < 0 || row >= x.h || column < 0 || column >= x.w) continue;
+        visit(y.at(0, 0, pixel), x.at(pixel / y.w / y.h, row, column), tap / width, tap % width);
+      }
+    }
+  }
+};
+
+struct cudnnPoolingStruct : cudnnConvolutionStruct {
+  bool takes_max = false;
+  int height = 0, width = 0;
+};
+
+namespace {
+
+template <class T>
+cudnnStatus_t make_descriptor(T** descriptor) {
+  *descriptor = new T{};
+  return CUDNN_STATUS_SUCCESS;
+}
+
+template <class T>
+cudnnStatus_t drop_descriptor(T* descriptor) {
+  delete descriptor;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+void require_plain(const void* alpha, const void* beta) {
+  require(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0,
+          "blending is not simulated");
+}
+
+// In its rankings, algorithm 3 is not supported, 2 is not repeatable, and 1 is the one to take.
+constexpr int sound_algorithm = 1;
+constexpr std::size_t cudnn_workspace = 512;
+
+template <class Ranking>
+cudnnStatus_t rank_algorithms(int wanted, int* count, Ranking* ranked) {
+  *count = std::min(wanted, 3);
+  for (int i = 0; i < *count; ++i) {
+    ranked[i].algo = static_cast<decltype(ranked->algo)>(3 - i);
+    ranked[i].status = i == 0 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+    ranked[i].determinism = i == 1 ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC;
+    ranked[i].mathType = CUDNN_DEFAULT_MATH;
+  }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t measure_workspace(std::size_t* bytes) {
+  *bytes = cudnn_workspace;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+/// Of x, w and y, it writes number `result` and reads the others.
+cudnnStatus_t convolve(cudnnHandle_t handle, std::size_t result,
+                       std::array<cudnnTensorStruct, 3> forms, std::array<const void*, 3> arrays,
+                       cudnnConvolutionStruct how, int algorithm, void* workspace,
+                       std::size_t workspace_bytes) {
+  const cudnnTensorStruct& x = forms[0];
+  const cudnnTensorStruct& w = forms[1];
+  const cudnnTensorStruct& y = forms[2];
+  if (!how.gives(y, x, w.h, w.w) || x.c != w.c * how.groups || y.c != w.n || x.type != w.type ||
+      y.type != w.type || algorithm != sound_algorithm || workspace_bytes < cudnn_workspace) {
+    return CUDNN_STATUS_BAD_PARAM;
+  }
+  enqueue(handle->stream, [=] {
+    require_on_a_card(workspace, workspace_bytes, 16);
+    std::memset(workspace, 0xFF, workspace_bytes);
+    std::array<std::vector<double>, 3> values;
+    for (std::size_t i = 0; i < 3; ++i) {
+      values[i] = i == result ? std::vector<double>(forms[i].size()) : forms[i].read(arrays[i]);
+      if (how.math == CUDNN_FMA_MATH) continue;
+      for (double& value : values[i]) value = round_to_bits(static_cast<float>(value), 11);
+    }
+    how.for_each_tap(y, x, w.h, w.w, [&](std::size_t y_at, std::size_t x_at, int row, int column) {
+      for (int filter = 0; filter < w.n; ++filter) {
+        double* in = values[0].data() + x_at + filter / (w.n / how.groups) * w.c;
+        double* taps = values[1].data() + w.at(filter, row, column);
+        double& out = values[2][y_at + filter];
+        for (int c = 0; c < w.c; ++c) {
+          if (result == 0) in[c] += taps[c] * out;
+          if (result == 1) taps[c] += in[c] * out;
+          if (result == 2) out += in[c] * taps[c];
+        }
+      }
+    });
+    forms[result].write(values[result], const_cast<void*>(arrays[result]));
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+using Form = cudnnTensorDescriptor_t;
+using FilterForm = cudnnFilterDescriptor_t;
+using How = cudnnConvolutionDescriptor_t;
+
+}  // namespace
+
+std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
+const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated error"; }
+
+cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) { return make_descriptor(handle); }
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return drop_descriptor(handle); }
+cudnnStatus_t cudnnCreateTensorDescriptor(Form* form) { return make_descriptor(form); }
+cudnnStatus_t cudnnDestroyTensorDescriptor(Form form) { return drop_descriptor(form); }
+cudnnStatus_t cudnnCreateFilterDescriptor(FilterForm* form) { return make_descriptor(form); }
+cudnnStatus_t cudnnDestroyFilterDescriptor(FilterForm form) { return drop_descriptor(form); }
+cudnnStatus_t cudnnCreateConvolutionDescriptor(How* how) { return make_descriptor(how); }
+cudnnStatus_t cudnnDestroyConvolutionDescriptor(How how) { return drop_descriptor(how); }
+cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t* how) {
+  return make_descriptor(how);
+}
+cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t how) {
+  return drop_descriptor(how);
+}
+
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetTensor4dDescriptor(Form form, cudnnTensorFormat_t format,
+                                         cudnnDataType_t type, int n, int c, int h, int w) {
+  *form = {type, n, c, h, w};
+  return format == CUDNN_TENSOR_NHWC && std::min({n, c, h, w}) > 0 ? CUDNN_STATUS_SUCCESS
+                                                                   : CUDNN_STATUS_BAD_PARAM;
+}
+
+cudnnStatus_t cudnnSetFilter4dDescriptor(FilterForm form, cudnnDataType_t type,
+                                         cudnnTensorFormat_t format, int k, int c, int h, int w) {
+  return cudnnSetTensor4dDescriptor(form, format, type, k, c, h, w);
+}
+
+cudnnStatus_t cudnnSetConvolution2dDescriptor(How how, int pad_h, int pad_w, int u, int v,
+                                              int dilation_h, int dilation_w,
+                                              cudnnConvolutionMode_t mode,
+                                              cudnnDataType_t compute) {
+  require(mode == CUDNN_CROSS_CORRELATION && compute == CUDNN_DATA_FLOAT,
+          "only one mode is simulated");
+  how->pad = {pad_h, pad_w};
+  how->stride = {u, v};
+  how->dilation = {dilation_h, dilation_w};
+  return std::min(pad_h, pad_w) < 0 ? CUDNN_STATUS_BAD_PARAM : CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetConvolutionGroupCount(How how, int groups) {
+  how->groups = groups;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetConvolutionMathType(How how, cudnnMathType_t math) {
+  how->math = math;
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t, Form, FilterForm, How, Form,
+                                                     int wanted, int* count,
+                                                     cudnnConvolutionFwdAlgoPerf_t* ranked) {
+  return rank_algorithms(wanted, count, ranked);
+}
+cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(
+    cudnnHandle_t, FilterForm, Form, How, Form, int wanted, int* count,
+    cudnnConvolutionBwdDataAlgoPerf_t* ranked) {
+  return rank_algorithms(wanted, count, ranked);
+}
+cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(
+    cudnnHandle_t, Form, Form, How, FilterForm, int wanted, int* count,
+    cudnnConvolutionBwdFilterAlgoPerf_t* ranked) {
+  return rank_algorithms(wanted, count, ranked);
+}
+
+cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t, Form, FilterForm, How, Form,
+                                                      cudnnConvolutionFwdAlgo_t,
+                                                      std::size_t* bytes) {
+  return measure_workspace(bytes);
+}
+cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t, FilterForm, Form, How,
+                                                           Form, cudnnConvolutionBwdDataAlgo_t,
+                                                           std::size_t* bytes) {
+  return measure_workspace(bytes);
+}
+cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t, Form, Form, How,
+                                                             FilterForm,
+                                                             cudnnConvolutionBwdFilterAlgo_t,
+                                                             std::size_t* bytes) {
+  return measure_workspace(bytes);
+}
+
+cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, Form x_form,
+                                      const void* x, FilterForm w_form, const void* w, How how,
+                                      cudnnConvolutionFwdAlgo_t algorithm, void* workspace,
+                                      std::size_t bytes, const void* beta, Form y_form, void* y) {
+  require_plain(alpha, beta);
+  return convolve(handle, 2, {*x_form, *w_form, *y_form}, {x, w, y}, *how, algorithm, workspace,
+                  bytes);
+}
+
+cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha,
+                                           FilterForm w_form, const void* w, Form y_form,
+                                           const void* dy, How how,
+                                           cudnnConvolutionBwdDataAlgo_t algorithm, void* workspace,
+                                           std::size_t bytes, const void* beta, Form x_form,
+                                           void* dx) {
+  require_plain(alpha, beta);
+  return convolve(handle, 0, {*x_form, *w_form, *y_form}, {dx, w, dy}, *how, algorithm, workspace,
+                  bytes);
+}
+
+cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void* alpha, Form x_form,
+                                             const void* x, Form y_form, const void* dy, How how,
+                                             cudnnConvolutionBwdFilterAlgo_t algorithm,
+                                             void* workspace, std::size_t bytes, const void* beta,
+                                             FilterForm w_form, void* dw) {
+  require_plain(alpha, beta);
+  return convolve(handle, 1, {*x_form, *w_form, *y_form}, {x, dw, dy}, *how, algorithm, workspace,
+                  bytes);
+}
+
+cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t how, cudnnPoolingMode_t mode,
+                                          cudnnNanPropagation_t nan, int height, int width,
+                                          int pad_h, int pad_w, int u, int v) {
+  require(nan == CUDNN_PROPAGATE_NAN && mode != CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
+          "only two modes of pooling are simulated");
+  *how = {{{pad_h, pad_w}, {u, v}}, mode == CUDNN_POOLING_MAX, height, width};
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling,
+                                  const void* alpha, Form x_form, const void* x, const void* beta,
+                                  Form y_form, void* y) {
+  require_plain(alpha, beta);
+  if (!pooling->gives(*y_form, *x_form, pooling->height, pooling->width))
+    return CUDNN_STATUS_BAD_PARAM;
+  enqueue(handle->stream, [=, how = *pooling, large = *x_form, small = *y_form] {
+    const std::vector<double> in = large.read(x);
+    std::vector<double> out(small.size(), how.takes_max ? -HUGE_VAL : 0);
+    std::vector<double> taps(small.size());
+    how.for_each_tap(
+        small, large, how.height, how.width, [&](std::size_t to, std::size_t from, int, int) {
+          for (int c = 0; c < small.c; ++c) {
+            const double value = in[from + c];
+            double& result = out[to + c];
+            result = !how.takes_max || std::isnan(value) ? result + value : std::max(result, value);
+            ++taps[to + c];
+          }
+        });
+    for (std::size_t i = 0; i < out.size() && !how.takes_max; ++i) out[i] /= taps[i];
+    small.write(out, y);
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBatchNormalizationForwardInference(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, const void* alpha, const void* beta,
+    Form x_form, const void* x, Form /*y_form*/, void* y, Form channel_form, const void* scale,
+    const void* bias, const void* mean, const void* variance, double epsilon) {
+  require_plain(alpha, beta);
+  if (mode != CUDNN_BATCHNORM_SPATIAL || std::cmp_not_equal(channel_form->size(), x_form->c)) {
+    return CUDNN_STATUS_BAD_PARAM;
+  }
+  enqueue(handle->stream, [=, images = *x_form, channels = *channel_form] {
+    const std::array given{channels.read(scale), channels.read(bias), channels.read(mean),
+                           channels.read(variance)};
+    std::vector<double> values = images.read(x);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::size_t c = i % images.c;
+      values[i] =
+          given[1][c] + given[0][c] * (values[i] - given[2][c]) / std::sqrt(epsilon + given[3][c]);
+    }
+    images.write(values, y);
+  });
+  return CUDNN_STATUS_SUCCESS;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
