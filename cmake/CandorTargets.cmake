@@ -12,10 +12,11 @@ function(candor_configure target)
   endif()
 endfunction()
 
-# candor_component(<name> [USES <component>...] SOURCES <file>...) makes candor::<name> from this
-# folder. It can include the internal headers of the components that it uses; its users cannot.
+# candor_component(<name> [OPTIMIZE <flag>] [USES <component>...] SOURCES <file>...) makes candor::<name>
+# from this folder. It can include the internal headers of the components that it uses; its users cannot.
+# The flag is for code with no inner loops, where -O3 would only take longer to compile.
 function(candor_component name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMIZE "USES;SOURCES")
   set(target candor_${name})
   list(TRANSFORM arg_SOURCES PREPEND src/)
   add_library(${target} ${arg_SOURCES})
@@ -33,6 +34,7 @@ function(candor_component name)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${used}/src)
   endforeach()
   target_link_libraries(${target} PRIVATE fmt::fmt)
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <functional> <memory> <mutex> <variant> <vector> <fmt/format.h>)
+  if(arg_OPTIMIZE)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${arg_OPTIMIZE}>)
+  endif()
 endfunction()

@@ -124,7 +124,7 @@ function(candor_simd_target name sources)
   target_compile_options(${target} PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
   # Fast in a debug build too. With sanitizers, the unrolled loops would take minutes to optimize.
   if(CANDOR_SANITIZERS)
-    target_compile_options(${target} PRIVATE -O1)
+    target_compile_options(${target} PRIVATE -O1 -fno-sanitize=undefined)
   else()
     target_compile_options(${target} PRIVATE -O3)
   endif()
@@ -135,6 +135,10 @@ set(loops array_math channel_loops multiply_loops packing_loops pool_loops winog
 candor_simd_target(portable "${loops}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   candor_simd_target(avx2 "${loops}" -mavx2 -mfma)
+endif()
+# It is the same source again, and a sanitizer's longest to compile.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CANDOR_SANITIZERS)
+  target_compile_definitions(candor_core PRIVATE CANDOR_AVX512)
   # GCC 12 warns about its own AVX-512 headers (GCC bug 105593).
   set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
              $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)

@@ -4,7 +4,7 @@ else()
   set(network mpi/absent.cpp)
 endif()
 
-candor_component(distribute USES core data SOURCES
+candor_component(distribute OPTIMIZE -O2 USES core data SOURCES
   combine.cpp
   conference.cpp
   disagreement.cpp

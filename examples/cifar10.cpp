@@ -171,7 +171,7 @@ void train(const Settings& settings) {
 
   LabelledImages data =
       settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
-  data.train = example::first_rows(data.train, settings.limit);
+  for (Batch* rows : {&data.train, &data.test}) *rows = example::first_rows(*rows, settings.limit);
   if (settings.model == "fast") {
     train_fast(data, strategy, settings);
   } else {
@@ -214,7 +214,8 @@ int main(int argc, char** argv) try {
       ->type_name("FILE");
   app.add_option("--plots", settings.plots, "Where to draw the confusion matrix, curves and model")
       ->type_name("DIR");
-  app.add_option("--limit", settings.limit, "Train on the first N images only")->check(positive);
+  app.add_option("--limit", settings.limit, "Train and test on the first N images of each set")
+      ->check(positive);
   CLI11_PARSE(app, argc, argv);
 
   train(settings);

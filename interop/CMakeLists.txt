@@ -17,7 +17,7 @@ if(CANDOR_ONNX)
   list(APPEND libraries onnx_proto)
 endif()
 
-candor_component(interop USES core layers optim data distribute train SOURCES
+candor_component(interop OPTIMIZE -O1 USES core layers optim data distribute train SOURCES
   download_bar.cpp
   hub.cpp
   hub_settings.cpp

@@ -1,4 +1,4 @@
-candor_component(layers USES core SOURCES
+candor_component(layers OPTIMIZE -O2 USES core SOURCES
   built_in.cpp
   chain.cpp
   describer.cpp

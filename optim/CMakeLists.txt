@@ -1,4 +1,4 @@
-candor_component(optim USES core SOURCES
+candor_component(optim OPTIMIZE -O2 USES core SOURCES
   clipping.cpp
   descent.cpp
   muon.cpp

@@ -3,13 +3,12 @@ include(GoogleTest)
 
 cmake_path(SET default_shared NORMALIZE "${PROJECT_SOURCE_DIR}/../shared")
 
-add_library(candor_test_support OBJECT support/main.cpp support/support.cpp)
+add_library(candor_test_support OBJECT distribute/scenario.cpp support/main.cpp support/support.cpp)
 candor_configure(candor_test_support)
 target_include_directories(candor_test_support PUBLIC . ../core/src ../data/src ../train/src)
 target_compile_definitions(candor_test_support PUBLIC CANDOR_DEFAULT_SHARED="${default_shared}")
 # The tests spend their time in the library, and compile several times faster unoptimized.
 target_compile_options(candor_test_support PUBLIC -O0)
-target_precompile_headers(candor_test_support PUBLIC support/support.h)
 target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock fmt::fmt OpenMP::OpenMP_CXX)
 
 # Compiled apart from their programs, as cuda.cmake links them once more.
@@ -99,7 +98,6 @@ candor_test_cases(candor_replica_cases
   cuda/gpu_test.cpp
   distribute/equivalence_test.cpp
   distribute/faults_test.cpp
-  distribute/scenario.cpp
   distribute/strategy_test.cpp
   train/host_test.cpp)
 target_compile_definitions(candor_replica_cases PRIVATE CANDOR_CUDA=$<BOOL:${CANDOR_CUDA}>)
@@ -108,14 +106,25 @@ target_link_libraries(candor_replica_tests PRIVATE candor_replica_cases)
 
 # Tests run side by side, so waiting threads must not spin.
 foreach(program candor_tests candor_replica_tests)
-  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*:Gpu.*"
-    PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
+  if(NOT CANDOR_SANITIZERS)
+    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*:Gpu.*"
+      PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
+    continue()
+  endif()
+  # A sanitized process is slow to start, so each runs many tests. Those left out repeat others at length.
+  foreach(shard RANGE 2)
+    add_test(NAME ${program}.${shard}
+      COMMAND ${program} --gtest_filter=-Gpu.*:*FiftyTimes*:Real*:Pretrained.*:Count/*/4:Count/*/8)
+    set_tests_properties(${program}.${shard} PROPERTIES TIMEOUT 900
+      ENVIRONMENT "OMP_WAIT_POLICY=passive;GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endforeach()
 
 # The numerical tests again, under another setting.
-set(numerical Matmul*:Convolution*:Pooling*:BatchNorm*:Fusion*)
-if(NOT CANDOR_SANITIZERS)
-  string(APPEND numerical :*Oracle*:Elementwise*:Softmax*:Reduce*:Gradient*:Optimizer.A*:Muon*)
+if(CANDOR_SANITIZERS)
+  set(numerical Matmul*:Convolution.All*:Convolution.Winograd*:Pooling*:BatchNorm.*)
+else()
+  set(numerical Matmul*:Convolution*:Pooling*:BatchNorm*:Fusion*:*Oracle*:Elementwise*:Softmax*:Reduce*:Gradient*:Optimizer.A*:Muon*)
 endif()
 function(candor_variant name setting)
   add_test(NAME variant.${name} COMMAND candor_tests --gtest_brief=1 --gtest_filter=${numerical})
@@ -123,7 +132,7 @@ function(candor_variant name setting)
 endfunction()
 candor_variant(unfused CANDOR_OPTIMIZE=0)
 candor_variant(portable CANDOR_ISA=portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CANDOR_SANITIZERS)
   candor_variant(avx2 CANDOR_ISA=avx2)
 endif()
 

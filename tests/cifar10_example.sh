@@ -29,7 +29,7 @@ fi
 
 expect_learning() {
   local output
-  output=$("$@" --data "$data" --epochs 1 --limit 3000 --batch-size 32)
+  output=$("$@" --data "$data" --epochs 1 --limit 2000 --batch-size 32)
   echo "$*: ${output##*$'\n'}"
   [[ $(grep -c -e '^test_accuracy' -e '^training on' <<<"$output") == 2 ]] || fail "$* printed: $output"
   [[ $output =~ test_accuracy=0\.[2-9][0-9]{3}$ ]] || fail "$* did not reach twice the accuracy of guessing"

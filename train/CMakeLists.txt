@@ -1,4 +1,4 @@
-candor_component(train USES core layers optim data distribute SOURCES
+candor_component(train OPTIMIZE -O1 USES core layers optim data distribute SOURCES
   class_weight.cpp
   confusion_metrics.cpp
   evaluate.cpp

@@ -99,7 +99,7 @@ class NaivePasses {
   std::vector<std::int64_t> met_;
 };
 
-/// Returns how many of the three passes ran on `algorithm`.
+/// Returns how many of the three passes ran on `algorithm`, or on a GPU on cuDNN.
 int expect_naive_results(const LargeConvolution& c, int threads, const std::string& algorithm,
                          Dice& dice) {
   const auto draw = [](const Shape& shape) {
@@ -116,8 +116,12 @@ int expect_naive_results(const LargeConvolution& c, int threads, const std::stri
   const Tensor y = conv2d(in[0], in[1], {c.stride, c.same ? Padding::same : Padding::valid});
   const Tensors gradients = grad(sum(y * in[2]), {in[0], in[1]});
   const Tensors results = detail::materialize(Tensors{y, gradients[0], gradients[1]});
-  const auto chosen = std::ranges::count(detail::plans_of_this_thread().latest().kernels(),
-                                         algorithm, &detail::Kernel::name);
+  const auto is_expected = [&](const detail::Kernel& kernel) {
+    return current_device() == "cpu:0" ? kernel.name == algorithm
+                                       : kernel.name.starts_with("cuDNN");
+  };
+  const auto chosen =
+      std::ranges::count_if(detail::plans_of_this_thread().latest().kernels(), is_expected);
   set_num_threads(threads_before);
 
   const NaivePasses naive(c, in);
@@ -183,8 +187,8 @@ TEST(Convolution, StridedLayersOnLargeImagesMatchANaiveLoop) {
 
 TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
   const auto warnings = warnings_of([] { set_product_precision(ProductPrecision::bfloat16); });
-  const bool is_available = warnings.empty();
-  EXPECT_EQ(is_available, detail::cpu::pair_loops() != nullptr);
+  const bool is_available = detail::cpu::pair_loops() != nullptr;
+  EXPECT_EQ(warnings.empty(), is_available || !gpu_devices().empty());
   Dice dice(4);
   for (int trial = 0; trial < 8; ++trial) {
     const int most = trial % 4 == 0 ? 200 : 30;

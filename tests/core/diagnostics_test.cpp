@@ -63,7 +63,7 @@ TEST(Diagnostics, EveryOpChecksItsArguments) {
   expect_error("index-range", {"-1"}, [&] { one_hot(Tensor({-1}, {1}), 3).to_vector(); });
   expect_error("index-range", {"0..2"},
                [&] { softmax_cross_entropy(x, Tensor({0, 3}, {2})).to_vector(); });
-  expect_error("out-of-memory", {"GiB"}, [&] { zeros({1LL << 50}).to_vector(); });
+  expect_error("out-of-memory", {"4.0 PiB"}, [&] { zeros({1LL << 50}).to_vector(); });
 }
 
 void subtract_vector_from_column() { ones({4, 1}) - ones({4}); }

@@ -150,6 +150,11 @@ TEST(Fusion, ADoubledImageBeforeAConvolutionNeverExists) {
   }
 }
 
+TEST(Fusion, AProductOfNoTermsStillGetsItsBias) {
+  const Tensor bias({1.0, -2.0, 3.0}, {3});
+  expect_values(relu(matmul(zeros({2, 0}), zeros({0, 3})) + bias), {1, 0, 3, 1, 0, 3});
+}
+
 TEST(Fusion, KeepsADoubledImageThatSomethingElseWants) {
   Dice dice(10);
   const Tensors in{dice.tensor({2, 3, 4, 5}), dice.tensor({3, 3, 5, 5})};

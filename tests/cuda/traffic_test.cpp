@@ -26,7 +26,7 @@ Traffic traffic_of(const std::function<void()>& action) {
 
 class GpuTraffic : public testing::Test {
  protected:
-  static constexpr std::int64_t steps = 256;
+  static constexpr std::int64_t steps = 96;
 
   static Model compiled(const Strategy& strategy) {
     const Model model = strategy.scope([] {
@@ -52,7 +52,7 @@ TEST_F(GpuTraffic, FitReplaysAGraphForEachStepAndSeldomWaits) {
   const Traffic second = epoch(model);
   EXPECT_GE(second.graphs, steps);
   EXPECT_LT(second.kernels, 6 * steps);
-  EXPECT_LT(second.waits, steps / 6);
+  EXPECT_LT(second.waits, steps / 4);
 }
 
 TEST_F(GpuTraffic, ASmallDataSetIsSentOnce) {

@@ -175,7 +175,7 @@ TEST(Fit, PrintsOneLineAnEpochWhenNotOnATerminal) {
     return output_of(
         [=] { identity().fit(column({2}), zeros({1}), {.epochs = 2, .verbose = verbose}); });
   };
-  EXPECT_THAT(fit(2), MatchesRegex("training on cpu:0 [^\n]*, 1 step an epoch\n"
+  EXPECT_THAT(fit(2), MatchesRegex("training on [cg]pu:[0-9]+ [^\n]*, 1 step an epoch\n"
                                    "epoch 1/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n"
                                    "epoch 2/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n"));
   EXPECT_EQ(fit(0), "");

@@ -1,5 +1,5 @@
-#include <array>
 #include <cstdlib>
+#include <vector>
 
 #include "cpu/simd/loops.h"
 #include "diagnostics/report.h"
@@ -24,17 +24,18 @@ struct Target {
 };
 
 /// The narrowest first.
-auto targets() {
+std::vector<Target> targets() {
+  std::vector<Target> all{{"portable", &portable::table, true}};
 #ifdef __x86_64__
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
-  return std::array{Target{"portable", &portable::table, true},
-                    Target{"avx2", &avx2::table, has_avx2},
-                    Target{"avx512", &avx512::table, has_avx512}};
-#else
-  return std::array{Target{"portable", &portable::table, true}};
+  all.push_back(
+      {"avx2", &avx2::table, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")});
 #endif
+#ifdef CANDOR_AVX512
+  all.push_back({"avx512", &avx512::table,
+                 __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                     __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")});
+#endif
+  return all;
 }
 
 const Loops& choose() {
@@ -54,7 +55,7 @@ const Loops& loops() {
 }
 
 const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
-#ifdef __x86_64__
+#ifdef CANDOR_AVX512
   const ProductLoops& narrower = avx2::table.products;
   if (&loops() == &avx512::table && columns <= narrower.lanes) return narrower;
 #endif
@@ -62,7 +63,7 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
 }
 
 const PairLoops* pair_loops() {
-#ifdef __x86_64__
+#ifdef CANDOR_AVX512
   if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16")) {
     return &avx512_bf16::table;
   }
