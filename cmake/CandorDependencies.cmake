@@ -69,6 +69,6 @@ if(CANDOR_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 75 80-real 90)  # The driver compiles for the others, once.
   endif()
   enable_language(CUDA)
-  find_package(CUDAToolkit 12 REQUIRED)
+  find_package(CUDAToolkit 12.5 REQUIRED)
   candor_find_cuda_libraries()
 endif()

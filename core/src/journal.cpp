@@ -6,7 +6,7 @@
 namespace candor::detail {
 
 void Journal::keep(VariableState& state) {
-  const auto [entry, is_new] = kept_.try_emplace(&state);
+  const auto [entry, is_new] = kept_.try_emplace(state.tag->id);
   if (!is_new) return;
   entry->second.state = state.tag->state.lock();
   for (const VariableState::Copy& copy : state.copies) {
@@ -27,7 +27,7 @@ bool Journal::settle() {
     for (const std::function<void()>& action : actions) action();
     return true;
   }
-  for (const auto& [address, old] : kept) {
+  for (const auto& [id, old] : kept) {
     for (std::size_t i = 0; i < old.copies.size(); ++i) {
       old.state->hold(old.state->copies[i], old.copies[i]);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -30,7 +31,7 @@ class Journal {
     std::vector<BufferPtr> copies;
   };
 
-  std::unordered_map<const VariableState*, Kept> kept_;
+  std::unordered_map<std::uint64_t, Kept> kept_;  ///< By the variable's id.
   std::vector<std::function<void()>> actions_;
   std::mutex mutex_;
   std::vector<std::function<bool()>> expectations_;

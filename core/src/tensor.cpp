@@ -32,7 +32,7 @@ DType Tensor::dtype(Location where) const {
 void* Tensor::allocate(std::size_t count, const Shape& shape, DType dtype, Location where) {
   const OpScope scope("Tensor", where);
   check_sizes(shape);
-  if (count != static_cast<std::size_t>(shape.elements())) {
+  if (std::cmp_not_equal(count, shape.elements())) {
     fail({.code = "element-count",
           .message = fmt::format("the shape {} holds {}, but {} given", shape,
                                  count_of(shape.elements(), "value"),

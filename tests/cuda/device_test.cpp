@@ -19,8 +19,9 @@ TEST(Device, AnAbsentGpuIsNamedWithItsReason) {
   expect_error("no-device", {"'gpu:101/0'", reason},
                [] { MirroredStrategy(split_gpu("gpu:101", 2)); });
   EXPECT_EQ(current_device(), before);
-  if (CANDOR_CUDA == 0)
+  if (CANDOR_CUDA == 0) {
     expect_error("no-device", {"-DCANDOR_CUDA=ON"}, [] { set_device("gpu:0"); });
+  }
 }
 
 TEST(Device, TheDefaultIsTheGpusOrElseTheCpusAndItTrains) {

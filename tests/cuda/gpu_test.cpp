@@ -135,8 +135,9 @@ struct FailedFit {
         errors_of([&] { model.fit(x, y, {.batch_size = 8, .verbose = 0, .shuffle = false}); });
     for (const Diagnostic& error : errors) message += error.code + ": " + error.message;
     for (const Diagnostic& error : errors) {
-      for (const std::string& fact : error.facts)
+      for (const std::string& fact : error.facts) {
         message += fact.starts_with("this is step") ? fact : "";
+      }
     }
     weights = flat_weights(model);
     iterations = model.optimizers()[0].iterations();

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "cuda/simulator/machine.h"
 #include "distribute/scenario.h"
 
@@ -66,6 +68,18 @@ TEST_F(GpuTraffic, ASmallDataSetIsSentOnce) {
 TEST_F(GpuTraffic, OnlyDifferentCardsSumThroughNccl) {
   EXPECT_EQ(epoch(compiled(MirroredStrategy({"gpu:0", "gpu:1"}))).all_reduces, 2 * steps);
   EXPECT_EQ(epoch(compiled(MirroredStrategy(split_gpu("gpu:1", 2)))).all_reduces, 0);
+}
+
+TEST_F(GpuTraffic, ACardThatIsNotNamedIsNotTouched) {
+  y = Tensor(y.to_vector<int>(), y.shape());  // Off gpu:0.
+  end_step();
+  counts.cards_entered = 0;
+  std::jthread([this] {
+    const Model model = compiled(MirroredStrategy(split_gpu("gpu:1", 2)));
+    epoch(model);
+    flat_weights(model);
+  }).join();
+  EXPECT_EQ(counts.cards_entered, 0b10);
 }
 
 TEST_F(GpuTraffic, MemoryDoesNotGrowWithSteps) {

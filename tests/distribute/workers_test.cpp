@@ -152,7 +152,8 @@ TEST_F(Workers, OnlyTheChiefPrints) {
     model.evaluate(data.x, data.y, {.verbose = 1});
   });
   EXPECT_EQ(printed.empty(), !strategy.is_chief());
-  EXPECT_EQ(printed.find(" workers; worker 0 has cpu:0") != std::string::npos, strategy.is_chief());
+  EXPECT_EQ(printed.find(" workers; worker 0 has " + current_device()) != std::string::npos,
+            strategy.is_chief());
 }
 
 TEST_F(Workers, DifferencesAreFoundBeforeTraining) {

@@ -10,8 +10,9 @@ void map_integers(Function function, const Lane<std::int32_t>* operands, std::in
     return operand < given ? operands[operand].data[operands[operand].uniform ? 0 : i] : 0;
   };
   const auto each = [&](Function known) __attribute__((always_inline)) {
-    for (std::int64_t i = 0; i < count; ++i)
+    for (std::int64_t i = 0; i < count; ++i) {
       out[i] = apply_function(known, at(0, i), at(1, i), at(2, i));
+    }
   };
   // Those that index arithmetic is made of get a loop of their own.
   if (function == Function::add) return each(Function::add);

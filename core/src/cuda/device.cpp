@@ -7,6 +7,7 @@
 namespace candor::detail::cuda {
 
 Device::~Device() {
+  cudaSetDevice(queue_->card());            // For good, as the thread is ending.
   cudaStreamSynchronize(queue_->stream());  // What is on it may use any of the members.
   queue_->abandon();
 }

@@ -15,6 +15,7 @@ namespace candor::detail {
 class GpuRing {
  public:
   struct Seat {
+    int card = 0;
     int leader = 0;
     std::vector<int> followers;
     cuda::Owned<ncclComm_t, ncclCommDestroy> communicator;  ///< A leader's, if there are several.
@@ -31,6 +32,7 @@ class GpuRing {
     for (int i = 0; i < std::ssize(cards); ++i) {
       const cuda::CardScope scope(cards[i]);
       Seat& seat = seats[i];
+      seat.card = cards[i];
       seat.leader = static_cast<int>(std::ranges::find(cards, cards[i]) - cards.begin());
       (seat.leader == i ? leaders : seats[seat.leader].followers).push_back(i);
       if (seat.leader == i) leaders_cards.push_back(cards[i]);
@@ -40,10 +42,20 @@ class GpuRing {
     }
     shares_cards = leaders.size() < cards.size();
     if (leaders.size() == 1) return;
+    const cuda::CardScope scope(cards.front());
     std::vector<ncclComm_t> all(leaders.size());
     cuda::check(ncclCommInitAll(all.data(), static_cast<int>(all.size()), leaders_cards.data()),
                 "ncclCommInitAll");
     for (std::size_t i = 0; i < all.size(); ++i) seats[leaders[i]].communicator.reset(all[i]);
+  }
+  GpuRing(const GpuRing&) = delete;
+  GpuRing& operator=(const GpuRing&) = delete;
+
+  ~GpuRing() {
+    for (Seat& seat : seats) {
+      const cuda::CardScope scope(seat.card);
+      seat = {};
+    }
   }
 
   std::vector<Seat> seats;

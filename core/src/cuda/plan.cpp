@@ -59,6 +59,11 @@ GpuPlan::GpuPlan(Program program, Device& device)
   cut_stretches();
 }
 
+GpuPlan::~GpuPlan() {
+  const CardScope scope(device_.queue().card());
+  stretches_.clear();
+}
+
 /// Tiny values have slots in any plan, as they come from or go to the host's memory.
 void GpuPlan::assign_slots() {
   std::vector<std::size_t> bytes(program_.storages);
@@ -92,8 +97,9 @@ void GpuPlan::assign_slots() {
 void GpuPlan::cut_stretches() {
   const std::vector<Instruction>& code = program_.instructions;
   for (std::size_t i = 0; i < first_update_; ++i) {
-    if (i == 0 || code[i].op == Op::await || code[i - 1].op == Op::send)
+    if (i == 0 || code[i].op == Op::await || code[i - 1].op == Op::send) {
       stretches_.push_back({i, i});
+    }
     ++stretches_.back().end;
   }
 }
@@ -159,8 +165,9 @@ std::vector<BufferPtr> GpuPlan::make_results(const PlanRun& run, std::byte* aren
 /// be waiting for a thread that the loading holds up.
 void GpuPlan::capture(std::byte* arena) {
   const bool is_first_run = !std::exchange(has_run_, true);
-  if (!is_captured_ || arena == captured_arena_ || (is_first_run && program_.buckets.empty()))
+  if (!is_captured_ || arena == captured_arena_ || (is_first_run && program_.buckets.empty())) {
     return;
+  }
   captured_arena_ = nullptr;
   for (Stretch& stretch : stretches_) {
     if (is_first_run) launch_kernels(stretch);
@@ -246,8 +253,9 @@ void GpuPlan::launch_updates(const PlanRun& run, std::span<const BufferPtr> resu
   updates_.launch(device_.launcher(),
                   [this](std::size_t i) { return operands_of(first_update_ + i); });
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (outputs_[i].update_state != none && outputs_[i].bytes > 0)
+    if (outputs_[i].update_state != none && outputs_[i].bytes > 0) {
       results[i]->keep_only(&device_.queue());
+    }
   }
   if (!profiling()) return;
   device_.queue().wait();

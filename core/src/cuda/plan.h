@@ -18,6 +18,7 @@ namespace candor::detail::cuda {
 class GpuPlan final : public Plan {
  public:
   GpuPlan(Program program, Device& device);
+  ~GpuPlan() override;
 
   std::vector<BufferPtr> run(const PlanRun& run) override;
 

@@ -60,7 +60,13 @@ Queue::Queue(int card) : card_(card) {
         "cudaMemPoolSetAttribute");
 }
 
-Queue::~Queue() { cudaStreamSynchronize(stream()); }  // It may yet be writing to the pages.
+Queue::~Queue() {
+  const CardScope scope(card_);
+  cudaStreamSynchronize(stream());  // It may yet be writing to the pages.
+  pages_.clear();
+  pool_ = nullptr;
+  stream_ = nullptr;
+}
 
 void Queue::wait() const {
   const CardScope scope(card_);

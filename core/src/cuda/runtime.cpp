@@ -19,6 +19,25 @@ namespace {
                "CUDA toolkit; if so, report this as a fault in Candor"});
 }
 
+/// Linking to the driver would keep a program from starting without one. Null if it is missing.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* found = nullptr;
+  const cudaError_t status =
+      cudaGetDriverEntryPointByVersion(name, &found, 12'000, cudaEnableDefault);
+  return status == cudaSuccess ? reinterpret_cast<Function*>(found) : nullptr;
+}
+
+struct Contexts {
+  decltype(&cuCtxGetCurrent) get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  decltype(&cuCtxSetCurrent) set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+};
+
+const Contexts& contexts() {
+  static const Contexts functions;
+  return functions;
+}
+
 }  // namespace
 
 void check(cudaError_t status, const char* call) {
@@ -75,12 +94,15 @@ void wait_for(const Event& event, cudaStream_t stream) {
   check(cudaStreamWaitEvent(stream, event.get(), 0), "cudaStreamWaitEvent");
 }
 
-CardScope::CardScope(int card)
-    : has_switched_(cudaGetDevice(&outer_) == cudaSuccess && outer_ != card &&
-                    cudaSetDevice(card) == cudaSuccess) {}
+// By contexts, as going back with cudaSetDevice(0) would take hundreds of megabytes on a card that
+// nobody has named.
+CardScope::CardScope(int card) {
+  if (contexts().get != nullptr) contexts().get(&outer_);
+  cudaSetDevice(card);
+}
 
 CardScope::~CardScope() {
-  if (has_switched_) cudaSetDevice(outer_);
+  if (contexts().set != nullptr) contexts().set(outer_);
 }
 
 }  // namespace candor::detail::cuda

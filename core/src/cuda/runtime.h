@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cublasLt.h>
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 #include <nccl.h>
@@ -64,8 +65,7 @@ class CardScope {
   ~CardScope();
 
  private:
-  int outer_ = 0;
-  bool has_switched_;
+  CUcontext outer_ = nullptr;
 };
 
 }  // namespace candor::detail::cuda

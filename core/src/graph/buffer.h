@@ -63,8 +63,9 @@ class Buffer {
   /// Forgets all copies but `owner`'s, or with null the host's, which is about to be overwritten.
   void keep_only(const void* owner);
 
-  /// Says that batches will be picked from it again and again.
+  /// Says that batches will be picked from it again and again. It is then never overwritten.
   void mark_as_table() { is_table_ = true; }
+  bool is_table() const { return is_table_; }
   /// For a new buffer, which has been filled with these rows of `from`.
   void note_rows(const BufferPtr& from, std::span<const std::int64_t> indices);
   /// Null unless they come from a marked table.

@@ -14,7 +14,13 @@ namespace candor::detail {
 CANDOR_EVERYWHERE float rectify(float x) { return x < 0 ? 0 : x; }
 CANDOR_EVERYWHERE float rectified_gradient(float dy, float y) { return y > 0 ? dy : 0; }
 
-CANDOR_EVERYWHERE bool is_finite_number(float x) { return x - x == 0; }
+/// Only NaN differs from itself. Unlike std::isnan, this takes integers, and is always inlined.
+template <class T>
+CANDOR_EVERYWHERE bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
+CANDOR_EVERYWHERE bool is_finite_number(float x) { return !is_nan(x * 0); }
 
 /// The definition of each Function. With a constant `function`, only its own case is compiled.
 CANDOR_EVERYWHERE float apply_function(Function function, float a, float b = 0, float c = 0) {
@@ -45,8 +51,8 @@ CANDOR_EVERYWHERE float apply_function(Function function, float a, float b = 0, 
     case Function::subtract: return a - b;
     case Function::multiply: return a * b;
     case Function::divide: return a / b;
-    case Function::maximum: return a < b || b != b ? b : a;
-    case Function::minimum: return b < a || b != b ? b : a;
+    case Function::maximum: return a < b || is_nan(b) ? b : a;
+    case Function::minimum: return b < a || is_nan(b) ? b : a;
     case Function::pow: return powf(a, b);
     case Function::equal: return static_cast<float>(a == b);
     case Function::not_equal: return static_cast<float>(a != b);
@@ -94,8 +100,8 @@ CANDOR_EVERYWHERE To saturate(From value) {
 /// keeps it.
 template <class T>
 CANDOR_EVERYWHERE bool displaces(T value, T best, bool largest) {
-  if (best != best) return false;
-  return value != value || (largest ? value > best : value < best);
+  if (is_nan(best)) return false;
+  return is_nan(value) || (largest ? value > best : value < best);
 }
 
 CANDOR_EVERYWHERE float inverse_deviation(float variance, float epsilon) {

@@ -19,8 +19,9 @@ inline std::int64_t extent(const Shape& shape, int first, int last) {
 
 inline Strides row_major(const Shape& shape) {
   Strides strides;
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     strides.steps[axis] = extent(shape, axis + 1, shape.rank());
+  }
   return strides;
 }
 

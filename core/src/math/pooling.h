@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "math/everywhere.h"
+#include "math/elements.h"
 
 namespace candor::detail {
 
@@ -41,7 +41,7 @@ struct PoolGeometry {
 
 /// In a window, the first largest value wins, and NaN beats everything before it.
 CANDOR_EVERYWHERE bool wins_window(float value, float best) {
-  return value > best || value != value;
+  return value > best || is_nan(value);
 }
 
 }  // namespace candor::detail

@@ -36,8 +36,9 @@ Stage last_stage(const Fused& fused) {
 /// The instruction that made `value` for one reader only, if it can go on to `stage`.
 Instruction* host_for(Stage stage, const Value& value, Rewriter& rewriter) {
   Instruction* made = rewriter.sole_producer(value);
-  if (made == nullptr || last_stage(made->fused) >= stage || gives_only_zeros(*made))
+  if (made == nullptr || last_stage(made->fused) >= stage || gives_only_zeros(*made)) {
     return nullptr;
+  }
   if (made->op == Op::batch_norm) {
     return stage == Stage::addend || stage == Stage::relu ? made : nullptr;
   }

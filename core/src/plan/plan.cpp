@@ -63,7 +63,8 @@ BufferPtr Plan::reused_by(const Output& output, const PlanRun& run,
   if (output.same_as_input != none) return *run.inputs[output.same_as_input];
   if (output.same_as_output != none) return earlier[output.same_as_output];
   const bool in_place = output.old_value != none && run.overwritable[output.update_state] != 0;
-  return in_place ? *run.inputs[output.old_value] : nullptr;
+  if (!in_place || (*run.inputs[output.old_value])->is_table()) return nullptr;
+  return *run.inputs[output.old_value];
 }
 
 void Plan::bind(std::byte* arena) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "cuda/simulator/machine.h"
 
@@ -27,7 +28,7 @@ Description& description_at(void* handle) { return *static_cast<Description*>(ha
 
 template <class Handle>
 cublasStatus_t describe(Handle* handle, const Description& description) {
-  *handle = static_cast<Handle>(static_cast<void*>(new Description(description)));
+  *handle = reinterpret_cast<Handle>(new Description(description));
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -38,7 +39,7 @@ cublasStatus_t forget(void* handle) {
 
 cublasStatus_t set_sized(void* handle, int name, const void* value, std::size_t bytes,
                          bool is_wide) {
-  if (bytes != (is_wide ? 8 : 4)) return CUBLAS_STATUS_INVALID_VALUE;
+  if (bytes != (is_wide ? 8U : 4U)) return CUBLAS_STATUS_INVALID_VALUE;
   std::memcpy(&(description_at(handle).attributes[name] = 0), value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -78,7 +79,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return forget(handle);
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
                                           std::uint64_t rows, std::uint64_t columns,
                                           std::int64_t leading) {
-  require(type == CUDA_R_32F && leading >= static_cast<std::int64_t>(rows),
+  require(type == CUDA_R_32F && std::cmp_greater_equal(leading, rows),
           "a column must fit in its stride");
   return describe(
       layout, {{}, static_cast<std::int64_t>(rows), static_cast<std::int64_t>(columns), leading});

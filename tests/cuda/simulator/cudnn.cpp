@@ -128,6 +128,14 @@ cudnnStatus_t measure_workspace(std::size_t* bytes) {
   return CUDNN_STATUS_SUCCESS;
 }
 
+void add_products(std::size_t result, double* x, double* w, double& y, int channels) {
+  for (int c = 0; c < channels; ++c) {
+    if (result == 0) x[c] += w[c] * y;
+    if (result == 1) w[c] += x[c] * y;
+    if (result == 2) y += x[c] * w[c];
+  }
+}
+
 /// Of x, w and y, it writes number `result` and reads the others.
 cudnnStatus_t convolve(cudnnHandle_t handle, std::size_t result,
                        std::array<cudnnTensorStruct, 3> forms, std::array<const void*, 3> arrays,
@@ -151,14 +159,8 @@ cudnnStatus_t convolve(cudnnHandle_t handle, std::size_t result,
     }
     how.for_each_tap(y, x, w.h, w.w, [&](std::size_t y_at, std::size_t x_at, int row, int column) {
       for (int filter = 0; filter < w.n; ++filter) {
-        double* in = values[0].data() + x_at + filter / (w.n / how.groups) * w.c;
-        double* taps = values[1].data() + w.at(filter, row, column);
-        double& out = values[2][y_at + filter];
-        for (int c = 0; c < w.c; ++c) {
-          if (result == 0) in[c] += taps[c] * out;
-          if (result == 1) taps[c] += in[c] * out;
-          if (result == 2) out += in[c] * taps[c];
-        }
+        add_products(result, &values[0][x_at + filter / (w.n / how.groups) * w.c],
+                     &values[1][w.at(filter, row, column)], values[2][y_at + filter], w.c);
       }
     });
     forms[result].write(values[result], const_cast<void*>(arrays[result]));
@@ -305,8 +307,9 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
                                   const void* alpha, Form x_form, const void* x, const void* beta,
                                   Form y_form, void* y) {
   require_plain(alpha, beta);
-  if (!pooling->gives(*y_form, *x_form, pooling->height, pooling->width))
+  if (!pooling->gives(*y_form, *x_form, pooling->height, pooling->width)) {
     return CUDNN_STATUS_BAD_PARAM;
+  }
   enqueue(handle->stream, [=, how = *pooling, large = *x_form, small = *y_form] {
     const std::vector<double> in = large.read(x);
     std::vector<double> out(small.size(), how.takes_max ? -HUGE_VAL : 0);

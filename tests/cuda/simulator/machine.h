@@ -27,6 +27,7 @@ struct Counts {
   std::atomic<std::int64_t> uploaded_bytes;
   std::atomic<std::int64_t> all_reduces;
   std::atomic<std::int64_t> bytes_in_use;
+  std::atomic<unsigned> cards_entered;  ///< A bit for each one that a thread has had a context on.
 };
 inline Counts counts;
 
@@ -44,6 +45,7 @@ using Task = std::function<bool()>;
 void enqueue_task(cudaStream_t stream, Task task);
 void enqueue(cudaStream_t stream, const std::function<void()>& work);
 
+/// As in the runtime, a thread that has none is given card 0.
 int current_card();
 
 /// Keeps the 8 significant bits of a bfloat16, or the 11 of a TF32.

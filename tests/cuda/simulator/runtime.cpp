@@ -1,4 +1,7 @@
+#include <cuda.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
@@ -20,6 +23,10 @@
 using namespace candor::simulator;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+struct CUctx_st {
+  int card;
+};
 
 struct CUstream_st {
   int card;
@@ -64,7 +71,17 @@ Machine& machine() {
   return *instance;
 }
 
-constinit thread_local int entered = 0;
+constinit thread_local CUcontext entered = nullptr;
+
+CUresult get_context(CUcontext* context) {
+  *context = entered;
+  return CUDA_SUCCESS;
+}
+
+CUresult set_context(CUcontext context) {
+  entered = context;
+  return CUDA_SUCCESS;
+}
 
 int setting(const char* name, int otherwise) {
   const char* text = std::getenv(name);
@@ -92,6 +109,7 @@ cudaError_t work_until(const bool& done, CUstream_st* preferred = nullptr) {
 }
 
 void push(cudaStream_t stream, Task task) {
+  current_card();
   const std::scoped_lock lock(machine().mutex);
   require(!stream->capture, "only kernels and fills may be captured");
   stream->tasks.push_back(std::move(task));
@@ -106,8 +124,9 @@ std::shared_ptr<bool> mark(cudaStream_t stream) {
 
 cudaError_t take_memory(void** start, std::size_t bytes, int card) {
   const std::scoped_lock lock(machine().mutex);
-  if (card != pinned && machine().used[card] + bytes > memory_of_a_card)
+  if (card != pinned && machine().used[card] + bytes > memory_of_a_card) {
     return cudaErrorMemoryAllocation;
+  }
   require(bytes > 0 && posix_memalign(start, 256, bytes) == 0, "an allocation must have bytes");
   std::memset(*start, 0xFF, bytes);
   machine().memory[static_cast<std::byte*>(*start)] = {bytes, card};
@@ -154,7 +173,8 @@ void require_on_a_card(const void* start, std::size_t bytes, std::size_t alignme
 }
 
 void enqueue_task(cudaStream_t stream, Task task) {
-  require(stream != nullptr && stream->card == entered, "work needs a stream of the current card");
+  require(stream != nullptr && stream->card == current_card(),
+          "work needs a stream of the current card");
   if (stream->capture) {
     stream->capture->push_back(std::move(task));
   } else {
@@ -169,7 +189,10 @@ void enqueue(cudaStream_t stream, const std::function<void()>& work) {
   });
 }
 
-int current_card() { return entered; }
+int current_card() {
+  if (entered == nullptr) cudaSetDevice(0);
+  return entered->card;
+}
 
 float round_to_bits(float value, int bits) {
   int exponent = 0;
@@ -200,8 +223,9 @@ cudaError_t cudaDriverGetVersion(int* version) {
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  if (setting("SIMULATED_DRIVER", CUDART_VERSION) < CUDART_VERSION)
+  if (setting("SIMULATED_DRIVER", CUDART_VERSION) < CUDART_VERSION) {
     return cudaErrorInsufficientDriver;
+  }
   *count = setting("SIMULATED_GPUS", 2);
   return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
 }
@@ -211,13 +235,19 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*card*/) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDevice(int* card) {
-  *card = entered;
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** found, unsigned /*version*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*status*/) {
+  *found = nullptr;
+  if (std::string_view(name) == "cuCtxGetCurrent") *found = reinterpret_cast<void*>(get_context);
+  if (std::string_view(name) == "cuCtxSetCurrent") *found = reinterpret_cast<void*>(set_context);
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int card) {
-  entered = card;
+  static std::array<CUctx_st, 4> primary{{{0}, {1}, {2}, {3}}};
+  counts.cards_entered |= 1U << card;
+  entered = &primary.at(card);
   return cudaSuccess;
 }
 
@@ -226,7 +256,7 @@ const char* cudaGetErrorString(cudaError_t /*status*/) { return "a simulated err
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   const std::scoped_lock lock(machine().mutex);
-  *stream = &machine().streams.emplace_back(CUstream_st{entered});
+  *stream = &machine().streams.emplace_back(CUstream_st{current_card()});
   return cudaSuccess;
 }
 
@@ -238,6 +268,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  current_card();
   {
     const std::scoped_lock lock(machine().mutex);
     if (stream->tasks.empty() && !stream->capture) return cudaSuccess;
@@ -247,11 +278,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  *event = new CUevent_st{entered};
+  *event = new CUevent_st{current_card()};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  current_card();
   delete event;
   return cudaSuccess;
 }
@@ -289,8 +321,9 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t gr
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  if (int own = entered; failing_card.compare_exchange_strong(own, -1))
+  if (int own = current_card(); failing_card.compare_exchange_strong(own, -1)) {
     return cudaErrorLaunchFailure;
+  }
   ++counts.graphs;
   for (const Task& task : graph->tasks) enqueue_task(stream, task);
   return cudaSuccess;
@@ -302,6 +335,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) {
+  current_card();
   delete graph;
   return cudaSuccess;
 }
@@ -309,7 +343,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) {
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(machine().mutex);
   *total = memory_of_a_card;
-  *free = *total - machine().used[entered];
+  *free = *total - machine().used[current_card()];
   return cudaSuccess;
 }
 
@@ -319,6 +353,7 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
 }
 
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  current_card();
   delete pool;
   return cudaSuccess;
 }
@@ -342,7 +377,7 @@ cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
 }
 
 cudaError_t cudaMalloc(void** start, std::size_t bytes) {
-  return take_memory(start, bytes, entered);
+  return take_memory(start, bytes, current_card());
 }
 cudaError_t cudaHostAlloc(void** start, std::size_t bytes, unsigned /*flags*/) {
   return take_memory(start, bytes, pinned);
@@ -350,6 +385,7 @@ cudaError_t cudaHostAlloc(void** start, std::size_t bytes, unsigned /*flags*/) {
 
 // The manual allows that these two do not wait for work that uses the memory.
 cudaError_t cudaFree(void* start) {
+  current_card();
   uncount(start);
   release(start);
   return cudaSuccess;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cuda/work/several.h"
+#include "math/elements.h"
 #include "math/indexing.h"
 
 // Work that moves values.
@@ -77,7 +78,7 @@ CANDOR_EVERYWHERE void convert(T from, T& to) {
 CANDOR_EVERYWHERE void convert(float from, Bfloat16& to) {
   std::uint32_t bits = 0;
   memcpy(&bits, &from, sizeof bits);
-  bits = from != from ? 0x7FC0'0000 : bits + 0x7FFF + (bits >> 16 & 1);
+  bits = is_nan(from) ? 0x7FC0'0000 : bits + 0x7FFF + (bits >> 16 & 1);
   to.bits = static_cast<std::uint16_t>(bits >> 16);
 }
 
