@@ -48,7 +48,8 @@ bundle() (
 build=$root/build-gpu
 bundled=$(dirname "$root")/usr
 LD_LIBRARY_PATH=$bundled/lib/$(uname -m)-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-export LD_LIBRARY_PATH
+CPLUS_INCLUDE_PATH=$bundled/include/$(uname -m)-linux-gnu
+export LD_LIBRARY_PATH CPLUS_INCLUDE_PATH
 
 folder_of_wheel() { python3 -c "import nvidia.$1 as wheel; print(wheel.__path__[0])" 2>/dev/null || true; }
 

@@ -151,7 +151,8 @@ void FitLoop::run_step() {
   const FitStep step{*batch_, step_, batches_used_ - 1};
   if (ahead_ && steps_made_ > 0) {
     trainer_.run(step.batch, step.in_pass, scores_, &ahead_->begin(step));
-    if (ahead_->is_full()) settle();
+    // The time of an epoch's steps includes the wait for the last.
+    if (ahead_->is_full() || step_ + 1 == steps_) settle();
   } else {
     run_and_wait(step);
   }
