@@ -30,6 +30,7 @@ int main(int argc, char** argv) try {
     bench::register_fma_peak();
   }
   benchmark::RunSpecifiedBenchmarks();
+  benchmark::ClearRegisteredBenchmarks();  // Which hold the replicas.
   benchmark::Shutdown();
   return 0;
 } catch (const std::exception& error) {

@@ -65,7 +65,7 @@ stage_build() {
 stage_tests() {
   # Here, a skip for want of a GPU would be a failure.
   CANDOR_TEST_DEVICE=gpu:0 "$build/tests/candor_replica_tests" --gtest_filter=Device.* &&
-    ctest --test-dir "$build" --tests-regex '^gpu\.' --parallel 2 --timeout 150 --output-on-failure
+    timeout 150 ctest --test-dir "$build" --tests-regex '^gpu\.' --parallel 2 --verbose
 }
 
 stage_sanitizer() {

@@ -79,6 +79,12 @@ TEST(Gpu, LongReductionsTakeSeveralRounds) {
   }
 }
 
+TEST(Gpu, MultipliesAnyNumberOfMatricesAtOnce) {
+  const Tensor a = Dice(1).tensor({70'000, 1, 3});
+  const Tensor b = Dice(2).tensor({70'000, 3, 1});
+  expect_close(reshape(matmul(a, b), {-1}), sum(reshape(a, {-1, 3}) * reshape(b, {-1, 3}), 1));
+}
+
 TEST(Gpu, LowerPrecisionsAreCloseAndLeaveTheWeightsInFloat32) {
   Dice dice(2);
   const Tensor images = dice.tensor({4, 10, 10, 16});

@@ -10,7 +10,11 @@ namespace {
 
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(int card) : device_(std::make_shared<Queue>(card)) {}
+  explicit GpuBackend(int card) : device_(std::make_shared<Queue>(card)) {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, card), "cudaGetDeviceProperties");
+    has_only_float32_ = properties.major < 8;
+  }
 
   void fuse(Program& program) const override {
     fuse_neighbours(program);
@@ -19,6 +23,9 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Plan> make_plan(Program program, int /*threads*/) override {
     const CardScope scope(device_.queue().card());
+    for (Instruction& instruction : program.instructions) {
+      if (has_only_float32_) instruction.precision = ProductPrecision::float32;
+    }
     return std::make_unique<GpuPlan>(std::move(program), device_);
   }
 
@@ -26,6 +33,7 @@ class GpuBackend final : public Backend {
 
  private:
   Device device_;
+  bool has_only_float32_ = false;  ///< TF32 and bfloat16 came with Ampere.
 };
 
 }  // namespace

@@ -39,7 +39,7 @@ class Device {
   bool gather_rows(const Buffer& batch, void* to);
 
   std::shared_ptr<Queue> queue_;
-  Launcher launcher_{queue_->stream()};
+  Launcher launcher_{queue_->card(), queue_->stream()};
   Uploader uploader_;
   Queue::Block arena_;
   std::size_t arena_bytes_ = 0;

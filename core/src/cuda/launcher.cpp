@@ -1,23 +1,53 @@
 #include "cuda/launcher.h"
 
+#include <atomic>
+#include <list>
+#include <mutex>
+
 namespace candor::detail::cuda {
 
-cudnnHandle_t Launcher::cudnn() {
-  if (cudnn_ == nullptr) {
-    cudnn_ = create<decltype(cudnn_)>(cudnnCreate, "cudnnCreate");
-    aim_at(target_);
+/// They pass from thread to thread, and are never destroyed: that would wait for the whole card,
+/// which spoils any other thread's capture, and at exit the libraries may be gone already.
+struct Launcher::Libraries {
+  explicit Libraries(int own_card) : card(own_card) {}
+
+  int card;
+  std::atomic<bool> is_borrowed = true;
+  cudnnHandle_t cudnn = nullptr;
+  cublasLtHandle_t cublas = nullptr;
+};
+
+Launcher::Libraries& Launcher::borrow_libraries(int card) {
+  static std::mutex mutex;
+  static auto* const all = new std::list<Libraries>;
+  const std::scoped_lock lock(mutex);
+  for (Libraries& libraries : *all) {
+    if (libraries.card == card && !libraries.is_borrowed.exchange(true)) return libraries;
   }
-  return cudnn_.get();
+  return all->emplace_back(card);
+}
+
+Launcher::Launcher(int card, cudaStream_t stream)
+    : own_(stream), target_(stream), libraries_(borrow_libraries(card)) {}
+
+Launcher::~Launcher() { libraries_.is_borrowed = false; }
+
+cudnnHandle_t Launcher::cudnn() {
+  if (libraries_.cudnn == nullptr) check(cudnnCreate(&libraries_.cudnn), "cudnnCreate");
+  aim_at(target_);
+  return libraries_.cudnn;
 }
 
 cublasLtHandle_t Launcher::cublas() {
-  if (cublas_ == nullptr) cublas_ = create<decltype(cublas_)>(cublasLtCreate, "cublasLtCreate");
-  return cublas_.get();
+  if (libraries_.cublas == nullptr) check(cublasLtCreate(&libraries_.cublas), "cublasLtCreate");
+  return libraries_.cublas;
 }
 
 void Launcher::aim_at(cudaStream_t stream) {
   target_ = stream;
-  if (cudnn_ != nullptr) check(cudnnSetStream(cudnn_.get(), stream), "cudnnSetStream");
+  if (libraries_.cudnn != nullptr) {
+    check(cudnnSetStream(libraries_.cudnn, stream), "cudnnSetStream");
+  }
 }
 
 void Launcher::fill(void* start, int byte, std::size_t bytes) const {
@@ -29,7 +59,7 @@ Graph Launcher::capture(const std::function<void()>& work) {
   cudaGraph_t recorded = nullptr;
   try {
     aim_at(for_capture_.get());
-    // Relaxed, so that no call of another thread or of the libraries becomes an error meanwhile.
+    // Relaxed, so that other threads and the libraries may allocate meanwhile.
     check(cudaStreamBeginCapture(target_, cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
     work();
   } catch (...) {

@@ -12,7 +12,11 @@ using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 /// Where kernels put their work: on a stream, or into the graph that is being captured.
 class Launcher {
  public:
-  explicit Launcher(cudaStream_t stream) : own_(stream), target_(stream) {}
+  Launcher(int card, cudaStream_t stream);
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  /// The stream must be idle.
+  ~Launcher();
 
   cudaStream_t stream() const { return target_; }
   /// The libraries take a second or so to start, so each is started on first use.
@@ -29,14 +33,16 @@ class Launcher {
   void replay(const Graph& graph) const;
 
  private:
+  struct Libraries;
+
+  static Libraries& borrow_libraries(int card);
   void aim_at(cudaStream_t stream);
 
   cudaStream_t own_;
   cudaStream_t target_;
   /// Not its own, on which other threads may be freeing memory or reading results.
   Stream for_capture_ = make_stream();
-  Owned<cudnnHandle_t, cudnnDestroy> cudnn_;
-  Owned<cublasLtHandle_t, cublasLtDestroy> cublas_;
+  Libraries& libraries_;
 };
 
 /// Gathers the parts of a Several, and launches it whenever it is full.

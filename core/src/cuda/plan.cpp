@@ -165,12 +165,11 @@ std::vector<BufferPtr> GpuPlan::make_results(const PlanRun& run, std::byte* aren
 /// be waiting for a thread that the loading holds up.
 void GpuPlan::capture(std::byte* arena) {
   const bool is_first_run = !std::exchange(has_run_, true);
-  if (!is_captured_ || arena == captured_arena_ || (is_first_run && program_.buckets.empty())) {
-    return;
-  }
+  if (is_first_run && program_.buckets.empty()) return;
+  if (is_first_run) launch_kernels({0, first_update_});
+  if (!is_captured_ || arena == captured_arena_) return;
   captured_arena_ = nullptr;
   for (Stretch& stretch : stretches_) {
-    if (is_first_run) launch_kernels(stretch);
     stretch.graph = device_.launcher().capture([&] { launch_kernels(stretch); });
   }
   captured_arena_ = arena;

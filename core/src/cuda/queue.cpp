@@ -91,7 +91,14 @@ void Queue::check_allocation(cudaError_t status, std::size_t bytes) const {
 
 std::unique_ptr<DeviceCopy> Queue::allocate(std::size_t bytes) {
   void* start = nullptr;
-  check_allocation(cudaMallocFromPoolAsync(&start, bytes, pool_.get(), stream()), bytes);
+  const auto attempt = [&] {
+    return cudaMallocFromPoolAsync(&start, bytes, pool_.get(), stream());
+  };
+  if (attempt() != cudaSuccess) {
+    cudaGetLastError();
+    trim();
+    check_allocation(attempt(), bytes);
+  }
   return std::make_unique<Pooled>(shared_from_this(), start);
 }
 
@@ -109,9 +116,13 @@ std::unique_ptr<DeviceCopy> Queue::allocate_cell() {
   return std::make_unique<Cell>(shared_from_this(), start);
 }
 
-Queue::Block Queue::allocate_block(std::size_t bytes) {
+void Queue::trim() const {
   wait();
   check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
+}
+
+Queue::Block Queue::allocate_block(std::size_t bytes) {
+  trim();
   void* start = nullptr;
   check_allocation(cudaMalloc(&start, bytes), bytes);
   return Block(start);

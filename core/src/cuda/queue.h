@@ -47,6 +47,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   class Pooled;
   class Cell;
 
+  /// Hands the memory that has been freed back to the driver.
+  void trim() const;
   void check_allocation(cudaError_t status, std::size_t bytes) const;
 
   int card_;

@@ -74,7 +74,6 @@ constexpr std::size_t cublas_workspace = 1024;
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "a simulated error"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return describe(handle, {}); }
-cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) { return forget(handle); }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
                                           std::uint64_t rows, std::uint64_t columns,
@@ -144,7 +143,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                    how.get(CUBLASLT_MATMUL_DESC_TRANSB, 0) == CUBLAS_OP_T);
   const Matrices d(description_at(d_layout), false);
   if (a.rows != d.rows || a.columns != b.rows || b.columns != d.columns || a.count != d.count ||
-      b.count != d.count || workspace_bytes < cublas_workspace) {
+      b.count != d.count || d.count > 65'535 || workspace_bytes < cublas_workspace) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
   const std::int64_t compute = how.get(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, 0);

@@ -84,7 +84,6 @@ struct cudnnConvolutionStruct {
 };
 
 struct cudnnPoolingStruct : cudnnConvolutionStruct {
-  bool takes_max = false;
   int height = 0, width = 0;
 };
 
@@ -178,7 +177,6 @@ std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated error"; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) { return make_descriptor(handle); }
-cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return drop_descriptor(handle); }
 cudnnStatus_t cudnnCreateTensorDescriptor(Form* form) { return make_descriptor(form); }
 cudnnStatus_t cudnnDestroyTensorDescriptor(Form form) { return drop_descriptor(form); }
 cudnnStatus_t cudnnCreateFilterDescriptor(FilterForm* form) { return make_descriptor(form); }
@@ -297,9 +295,9 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void* a
 cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t how, cudnnPoolingMode_t mode,
                                           cudnnNanPropagation_t nan, int height, int width,
                                           int pad_h, int pad_w, int u, int v) {
-  require(nan == CUDNN_PROPAGATE_NAN && mode != CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
-          "only two modes of pooling are simulated");
-  *how = {{{pad_h, pad_w}, {u, v}}, mode == CUDNN_POOLING_MAX, height, width};
+  require(nan == CUDNN_PROPAGATE_NAN && mode == CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
+          "only one mode of pooling is simulated");
+  *how = {{{pad_h, pad_w}, {u, v}}, height, width};
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -312,18 +310,16 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
   }
   enqueue(handle->stream, [=, how = *pooling, large = *x_form, small = *y_form] {
     const std::vector<double> in = large.read(x);
-    std::vector<double> out(small.size(), how.takes_max ? -HUGE_VAL : 0);
+    std::vector<double> out(small.size());
     std::vector<double> taps(small.size());
-    how.for_each_tap(
-        small, large, how.height, how.width, [&](std::size_t to, std::size_t from, int, int) {
-          for (int c = 0; c < small.c; ++c) {
-            const double value = in[from + c];
-            double& result = out[to + c];
-            result = !how.takes_max || std::isnan(value) ? result + value : std::max(result, value);
-            ++taps[to + c];
-          }
-        });
-    for (std::size_t i = 0; i < out.size() && !how.takes_max; ++i) out[i] /= taps[i];
+    how.for_each_tap(small, large, how.height, how.width,
+                     [&](std::size_t to, std::size_t from, int, int) {
+                       for (int c = 0; c < small.c; ++c) {
+                         out[to + c] += in[from + c];
+                         ++taps[to + c];
+                       }
+                     });
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] /= taps[i];
     small.write(out, y);
   });
   return CUDNN_STATUS_SUCCESS;

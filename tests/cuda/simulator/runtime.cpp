@@ -232,6 +232,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*card*/) {
   std::ranges::copy(std::string_view("simulated"), properties->name);
+  properties->major = 9;
   return cudaSuccess;
 }
 

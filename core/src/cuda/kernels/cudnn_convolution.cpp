@@ -84,7 +84,7 @@ void CudnnConvolution::choose(Rank rank, Measure measure, Descriptors... descrip
       continue;
     }
     const int flaws =
-        (entry.determinism == CUDNN_DETERMINISTIC ? 0 : 1) + (bytes > modest_bytes ? 2 : 0);
+        (entry.determinism == CUDNN_DETERMINISTIC ? 0 : 2) + (bytes > modest_bytes ? 1 : 0);
     if (flaws >= fewest_flaws) continue;
     fewest_flaws = flaws;
     algorithm_ = entry.algo;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "cuda/kernels/images.h"
 #include "cuda/kernels/kernels.h"
 #include "graph/buffer.h"
@@ -15,10 +18,9 @@ void set_attribute(Set set, const Object& object, Name name, T value) {
   check(set(object.get(), name, &value, sizeof value), "setting a cuBLASLt attribute");
 }
 
-MatrixLayout layout_of(const Shape& matrices) {
+MatrixLayout layout_of(const Shape& matrices, std::int32_t count) {
   auto layout = create<MatrixLayout>(cublasLtMatrixLayoutCreate, "cublasLtMatrixLayoutCreate",
                                      CUDA_R_32F, matrices[-1], matrices[-2], matrices[-1]);
-  const std::int32_t count = narrow(extent(matrices, 0, matrices.rank() - 2));
   const std::int64_t spacing = matrices[-1] * matrices[-2];
   const auto set = cublasLtMatrixLayoutSetAttribute;
   set_attribute(set, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, count);
@@ -34,11 +36,12 @@ cublasComputeType_t compute_type(ProductPrecision precision) {
 
 class MatrixProduct {
  public:
-  MatrixProduct(const Instruction& instruction, Launcher& gpu)
+  /// Of `count` of the instruction's pairs of matrices.
+  MatrixProduct(const Instruction& instruction, std::int32_t count, Launcher& gpu)
       : gpu_(gpu),
-        a_(layout_of(instruction.inputs[0].shape)),
-        b_(layout_of(instruction.inputs[1].shape)),
-        result_(layout_of(instruction.outputs[0].shape)),
+        a_(layout_of(instruction.inputs[0].shape, count)),
+        b_(layout_of(instruction.inputs[1].shape, count)),
+        result_(layout_of(instruction.outputs[0].shape, count)),
         product_(create<decltype(product_)>(cublasLtMatmulDescCreate, "cublasLtMatmulDescCreate",
                                             compute_type(instruction.precision), CUDA_R_32F)) {
     const auto transpose = [&](cublasLtMatmulDescAttributes_t which, bool on) {
@@ -52,10 +55,10 @@ class MatrixProduct {
 
   std::size_t workspace_bytes() const { return choice_.workspaceSize; }
 
-  void run(const Operands& io) const {
-    check(cublasLtMatmul(gpu_.cublas(), product_.get(), &one, io.in(1), b_.get(), io.in(0),
-                         a_.get(), &zero, io.out(), result_.get(), io.out(), result_.get(),
-                         &choice_.algo, ScratchParts::at(io, 0), workspace_bytes(), gpu_.stream()),
+  void run(const float* a, const float* b, float* result, void* workspace) const {
+    check(cublasLtMatmul(gpu_.cublas(), product_.get(), &one, b, b_.get(), a, a_.get(), &zero,
+                         result, result_.get(), result, result_.get(), &choice_.algo, workspace,
+                         workspace_bytes(), gpu_.stream()),
           "cublasLtMatmul");
   }
 
@@ -89,10 +92,26 @@ class MatrixProduct {
 }  // namespace
 
 Kernel make_matmul(const Instruction& instruction, Launcher& gpu) {
-  const auto product = std::make_shared<const MatrixProduct>(instruction, gpu);
+  constexpr std::int64_t most_at_once = 1 << 15;  // cuBLASLt has refused more than 65,535.
+  const Value& result = instruction.outputs[0];
+  const std::int64_t count = extent(result.shape, 0, result.shape.rank() - 2);
+  const auto product_of = [&](std::int64_t pairs) {
+    return std::make_shared<const MatrixProduct>(instruction, narrow(pairs), gpu);
+  };
+  const auto last = product_of((count - 1) % most_at_once + 1);
+  const auto full = count > most_at_once ? product_of(most_at_once) : last;
   ScratchParts scratch;
-  scratch.add(product->workspace_bytes());
-  return {[product](const Operands& io) { product->run(io); }, scratch.bytes(), {}, "cuBLASLt"};
+  scratch.add(std::max(last->workspace_bytes(), full->workspace_bytes()));
+  const std::array sizes{instruction.inputs[0].elements() / count,
+                         instruction.inputs[1].elements() / count, result.elements() / count};
+  const auto run = [=](const Operands& io) {
+    for (std::int64_t done = 0; done < count; done += most_at_once) {
+      const MatrixProduct& product = count - done > most_at_once ? *full : *last;
+      product.run(io.in(0) + done * sizes[0], io.in(1) + done * sizes[1],
+                  io.out() + done * sizes[2], ScratchParts::at(io, 0));
+    }
+  };
+  return {run, scratch.bytes(), {}, "cuBLASLt"};
 }
 
 }  // namespace candor::detail::cuda

@@ -1,8 +1,8 @@
 #include "cuda/kernels/images.h"
 #include "cuda/kernels/kernels.h"
 
-// cuDNN has no sum pooling, pads only both sides alike, and its gradients need the forward result.
-// Our own kernel does what it cannot.
+// cuDNN does the averages that are padded alike on both sides. It has no sums, its maximum of
+// -infinity is a finite number, and its gradients need the forward result.
 
 namespace candor::detail::cuda {
 namespace {
@@ -13,18 +13,16 @@ bool is_padded_evenly(const PoolAxis& axis) {
          (padded - axis.size) / axis.stride + 1 == axis.small;
 }
 
-Kernel pool_in_cudnn(const Instruction& instruction, Launcher& gpu) {
+Kernel average_in_cudnn(const Instruction& instruction, Launcher& gpu) {
   const auto& window = instruction.get<Window>();
   const std::shared_ptr pooling =
       create<Owned<cudnnPoolingDescriptor_t, cudnnDestroyPoolingDescriptor>>(
           cudnnCreatePoolingDescriptor, "cudnnCreatePoolingDescriptor");
-  check(cudnnSetPooling2dDescriptor(
-            pooling.get(),
-            window.pooling == Pooling::max ? CUDNN_POOLING_MAX
-                                           : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-            CUDNN_PROPAGATE_NAN, narrow(window.size.height), narrow(window.size.width),
-            narrow(window.pad_before.height), narrow(window.pad_before.width),
-            narrow(window.strides.height), narrow(window.strides.width)),
+  check(cudnnSetPooling2dDescriptor(pooling.get(), CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
+                                    CUDNN_PROPAGATE_NAN, narrow(window.size.height),
+                                    narrow(window.size.width), narrow(window.pad_before.height),
+                                    narrow(window.pad_before.width), narrow(window.strides.height),
+                                    narrow(window.strides.width)),
         "cudnnSetPooling2dDescriptor");
   const auto run = [pooling, cudnn = gpu.cudnn(), large = Images(instruction.inputs[0].shape),
                     small = Images(instruction.outputs[0].shape)](const Operands& io) {
@@ -45,10 +43,9 @@ Kernel make_pooling(const Instruction& instruction, Launcher& gpu) {
   const PoolGeometry geometry =
       pool_geometry(forward ? in.shape : out.shape, forward ? out.shape : in.shape, window);
   const bool by_winners = window.pooling == Pooling::max;
-  const bool is_usual = by_winners ? instruction.inputs[1].storage == in.storage : geometry.average;
-  if (forward && is_usual && Images::are_few(in.shape) && is_padded_evenly(geometry.rows) &&
+  if (forward && geometry.average && Images::are_few(in.shape) && is_padded_evenly(geometry.rows) &&
       is_padded_evenly(geometry.columns)) {
-    return pool_in_cudnn(instruction, gpu);
+    return average_in_cudnn(instruction, gpu);
   }
   return {[=, &gpu, items = out.elements()](const Operands& io) {
     gpu.launch(items, Pool{geometry, io.in(0), by_winners ? io.in(1) : nullptr, io.out(), forward});
