@@ -13,6 +13,8 @@
 namespace candor::detail {
 namespace {
 
+bool holds_true(Buffer& flag) { return *flag.data() != std::byte{0}; }
+
 /// The copy that an update overwrites. Outside run, only a variable with one copy is updated.
 VariableState::Copy& updated_copy(VariableState& state) {
   VariableState::Copy* own = state.own_copy();
@@ -54,7 +56,7 @@ class Step::Ending {
     }
     if (journal_ == nullptr && !gate_is_open()) reject();
     if (journal_ != nullptr && gate_ != nullptr) {
-      journal_->expect([gate = values_[gate_place_]] { return *gate->data() != std::byte{0}; });
+      journal_->expect([gate = values_[gate_place_]] { return holds_true(*gate); });
     }
     commit();
     for (const Action& action : std::exchange(step_.actions_, {})) action.call();
@@ -157,9 +159,7 @@ class Step::Ending {
     return claims;
   }
 
-  bool gate_is_open() const {
-    return gate_ == nullptr || *values_[gate_place_]->data() != std::byte{0};
-  }
+  bool gate_is_open() const { return gate_ == nullptr || holds_true(*values_[gate_place_]); }
 
   bool is_sliced() const { return peers_ != nullptr && updated_slice().count > 1; }
 

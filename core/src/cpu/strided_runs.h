@@ -32,11 +32,12 @@ class StridedRuns : StridedIndex {
   template <class Run>
   void for_each(std::int64_t begin, std::int64_t end, Run run) const {
     std::array<std::int64_t, Shape::max_rank> index{};
-    std::int64_t at = (*this)(begin);
+    std::int64_t at = offset;
     std::int64_t rest = begin;
     for (int axis = 0; rest > 0; ++axis) {
       index[axis] = rest % sizes[axis];
       rest /= sizes[axis];
+      at += index[axis] * steps[axis];
     }
     for (std::int64_t position = begin; position < end;) {
       const std::int64_t length = std::min(sizes[0] - index[0], end - position);

@@ -15,7 +15,7 @@ Kernel make_unit_range(const Instruction& instruction) {
       lowest = std::min(lowest, value);
       highest = std::max(highest, value);
     }
-    require_unit_range(lowest, highest);
+    if (const std::optional<Fault> fault = unit_range_fault(lowest, highest)) throw Fault(*fault);
     std::memmove(io.out(), io.in(0), count * sizeof(float));
   };
   return {run, 0, {0}};

@@ -223,18 +223,10 @@ void GpuPlan::copy_out(std::span<const BufferPtr> results) {
 void GpuPlan::check_verdicts(std::span<const BufferPtr> results, Journal* journal) const {
   const std::span<const BufferPtr> verdicts = results.last(checks_.size());
   for (std::size_t i = 0; i < checks_.size(); ++i) {
-    const auto fault_in = [judge = checks_[i].judge,
-                           verdict = verdicts[i]]() -> std::optional<Fault> {
-      try {
-        judge(verdict->data());
-        return std::nullopt;
-      } catch (const Fault& fault) {
-        return fault;
-      }
-    };
+    const Judge& judge = checks_[i].judge;
     if (journal != nullptr) {
-      journal->expect([fault_in] { return !fault_in(); });
-    } else if (std::optional<Fault> fault = fault_in()) {
+      journal->expect([judge, verdict = verdicts[i]] { return !judge(verdict->data()); });
+    } else if (std::optional<Fault> fault = judge(verdicts[i]->data())) {
       throw LocatedFault{std::move(fault->diagnostic), checks_[i].source};
     }
   }

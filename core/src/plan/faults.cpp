@@ -11,10 +11,10 @@ Fault index_fault(std::int32_t index, std::int64_t position, std::int64_t size) 
            .fix = fmt::format("number them from 0, or give the axis more than {} entries", size)}};
 }
 
-void require_unit_range(float lowest, float highest) {
+std::optional<Fault> unit_range_fault(float lowest, float highest) {
   constexpr float rounding = 1e-4F;
-  if (lowest >= -rounding && highest <= 1 + rounding) return;
-  throw Fault{
+  if (lowest >= -rounding && highest <= 1 + rounding) return std::nullopt;
+  return Fault{
       {.message = fmt::format("in this batch they run from {:g} to {:g}", lowest, highest)}};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "plan/kernel.h"
 
@@ -10,7 +11,7 @@ namespace candor::detail {
 
 Fault index_fault(std::int32_t index, std::int64_t position, std::int64_t size);
 
-/// Throws a Fault unless an Op::unit_range accepts values with these ends.
-void require_unit_range(float lowest, float highest);
+/// Nothing if an Op::unit_range accepts values with these ends.
+std::optional<Fault> unit_range_fault(float lowest, float highest);
 
 }  // namespace candor::detail

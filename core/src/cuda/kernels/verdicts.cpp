@@ -68,15 +68,15 @@ Kernel with_verdict(Kernel kernel, const Instruction& instruction, Launcher& gpu
 
 Judge judge_of(const Instruction& instruction) {
   if (const std::optional<std::int64_t> size = indexed_size(instruction)) {
-    return [size = *size](const std::byte* bytes) {
+    return [size = *size](const std::byte* bytes) -> std::optional<Fault> {
       const auto [position, index] = verdict_in<FirstOutside::Total>(bytes);
-      if (position == FirstOutside::Total().position) return;
-      throw index_fault(static_cast<std::int32_t>(index), position, size);
+      if (position == FirstOutside::Total().position) return std::nullopt;
+      return index_fault(static_cast<std::int32_t>(index), position, size);
     };
   }
   return [](const std::byte* bytes) {
     const auto [lowest, highest] = verdict_in<Bounds::Total>(bytes);
-    require_unit_range(lowest, highest);
+    return unit_range_fault(lowest, highest);
   };
 }
 

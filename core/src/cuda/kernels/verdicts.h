@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "cuda/kernels/kernels.h"
 
@@ -16,8 +17,8 @@ bool has_verdict(const Instruction& instruction);
 
 Kernel with_verdict(Kernel kernel, const Instruction& instruction, Launcher& gpu);
 
-/// Throws the Fault that a verdict stands for, if any. It keeps nothing of the instruction.
-using Judge = std::function<void(const std::byte* verdict)>;
+/// Gives the Fault that a verdict stands for, if any. It keeps nothing of the instruction.
+using Judge = std::function<std::optional<Fault>(const std::byte* verdict)>;
 Judge judge_of(const Instruction& instruction);
 
 }  // namespace candor::detail::cuda
