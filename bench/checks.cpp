@@ -26,19 +26,17 @@ namespace {
 
 using namespace detail;
 
-Batch noise_for(const Model& model, const Shape& inputs) {
-  const Shape output = model(Input(inputs.without(0))).shape().with(0, inputs[0]);
-  const Tensors values = materialize(
-      Tensors{random_uniform(inputs),
-              output.rank() == 2 ? random_integers({inputs[0]}, 0, 10) : random_uniform(output)});
+Batch noise_for(const Workload& workload, const Model& model, std::int64_t rows) {
+  const Batch batch = random_batch(workload, model, workload.batch.with(0, rows));
+  const Tensors values = materialize({batch.x, batch.y});
   return {values[0], values[1]};
 }
 
 void time_preflight(benchmark::State& state, const Workload& workload) {
   const Model model = compiled_model(workload);
-  const Batch rows = noise_for(model, workload.batch.with(0, 50'000));
+  const Batch rows = noise_for(workload, model, 50'000);
   const FitOptions options{.batch_size = workload.batch[0],
-                           .validation_data = noise_for(model, workload.batch.with(0, 10'000))};
+                           .validation_data = noise_for(workload, model, 10'000)};
   for ([[maybe_unused]] auto iteration : state) {
     const std::vector<Diagnostic> findings = model.check(rows.x, rows.y, options);
     if (!findings.empty()) throw Error(findings);
@@ -56,7 +54,9 @@ void time_experiments(benchmark::State& state, const Workload& workload) {
   const Model model = compiled_model(workload);
   const Compiled& compiled = *ModelAccess::compiled(model);
   const Batch batch =
-      workload.vocabulary > 0 ? text_for(workload) : noise_for(model, workload.batch);
+      model(Input(workload.batch.without(0))).shape()[-1] == workload.vocabulary
+          ? text_for(workload)
+          : noise_for(workload, model, workload.batch[0]);
   const FitOptions options;
   const FitData data{feed_of_rows(batch, workload.batch[0], true, training_role), {}, true};
   const Context training = Context().with_training(true);
@@ -76,7 +76,7 @@ void time_checks(benchmark::State& state, const Workload& workload) {
   constexpr int steps = 200;
   const Model model = compiled_model(workload);
   const Compiled& compiled = *ModelAccess::compiled(model);
-  const Batch batch = noise_for(model, workload.batch);
+  const Batch batch = noise_for(workload, model, workload.batch[0]);
   const Context training = Context().with_training(true);
   const Tensor outputs = model(batch.x, training);
   const Objective objective(model, compiled, outputs, batch.y);

@@ -4,10 +4,9 @@
 With --suite mirrored it times one replica for each core, beside DistributedDataParallel on Gloo and
 TensorFlow's MirroredStrategy; with --suite all_reduce, one sum among them, beside Gloo's.
 With --suite untuned it times three more networks, and with --suite predict inference on resnet20
-for two batch sizes, beside PyTorch. With --suite gpu it times the step on gpu:0 in float32, beside
-this Python's own PyTorch, eager and with CUDA graphs; the memory is the host's. With --suite
-sequences it times transformers and an LSTM beside PyTorch, and with --suite transformers
-fine-tuning MiniLM and decoding with distilgpt2, beside that library.
+for two batch sizes, beside PyTorch. With --suite sequences it times transformers and an LSTM beside
+PyTorch, with --suite breadth six other kinds of network, and with --suite transformers fine-tuning
+MiniLM and decoding with distilgpt2, beside that library. --suite gpu runs compare_at_once.py.
 
 The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
 installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
@@ -27,6 +26,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import compare_at_once
+
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "candor" / "peers"
 WORKLOADS = ["mlp", "colorizer", "convnet", "resnet20", "resnet50"]
@@ -44,7 +45,6 @@ class Peer:
     family: str
     mode: str
     backend: str = ""
-    timer: str = ""  # In place of the suite's.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ class Suite:
     workloads: list[str]
     peers: dict[str, Peer]
     timer: str = "step"  # The shared folder's, or one in bench/peers.
-    on_gpu: bool = False
 
     @property
     def on_replicas(self) -> bool:
@@ -61,6 +60,7 @@ class Suite:
 
 
 TORCH = {f"torch-{mode}": Peer("torch", mode) for mode in ("nchw", "nhwc", "compile")}
+EAGER_AND_COMPILED = {f"torch-{mode}": Peer("torch", mode) for mode in ("eager", "compile")}
 SUITES = {
     "single": Suite(
         "train_step",
@@ -82,22 +82,17 @@ SUITES = {
         },
         "mirrored",
     ),
-    "gpu": Suite(
-        "train_step",
-        WORKLOADS,
-        {
-            "torch-nchw": Peer("torch", "nchw"),
-            "torch-nhwc": Peer("torch", "nhwc"),
-            "torch-nchw-graphs": Peer("torch", "nchw", timer="graphs"),
-            "torch-nhwc-graphs": Peer("torch", "nhwc", timer="graphs"),
-        },
-        on_gpu=True,
-    ),
     "untuned": Suite("train_step", ["resnet18", "unet", "unet3d"], TORCH, "more"),
     "sequences": Suite(
         "train_step",
         ["gpt", "gpt_long", "gpt_long_dropout", "lstm"],
-        {f"torch-{mode}": Peer("torch", mode) for mode in ("eager", "compile")},
+        EAGER_AND_COMPILED,
+        "sequences",
+    ),
+    "breadth": Suite(
+        "train_step",
+        ["mobilenet", "tcn", "wide_mlp", "policy", "pinn", "recommender"],
+        EAGER_AND_COMPILED,
         "sequences",
     ),
     "predict": Suite("predict", ["1", "128"], TORCH, "more"),
@@ -160,15 +155,14 @@ def python_for(family: str) -> Path:
 
 
 def time_peer(peer: Peer, suite: Suite, workload: str, timers: Path, seconds: float) -> Result:
-    kind = peer.timer or suite.timer
-    timer = (timers if kind == "step" else ROOT / "bench" / "peers") / f"{peer.family}_{kind}.py"
-    settings = {"KERAS_BACKEND": peer.backend, "PYTHONPATH": str(timers)}
-    if suite.on_gpu:
-        command = [sys.executable, "-B", str(timer), workload, "--device", "cuda"]
-        settings["NVIDIA_TF32_OVERRIDE"] = "0"  # PyTorch's convolutions would round to TF32.
-    else:
-        command = [str(python_for(peer.family)), "-B", str(timer), workload]
-        settings["CUDA_VISIBLE_DEVICES"] = ""
+    folder = timers if suite.timer == "step" else ROOT / "bench" / "peers"
+    timer = folder / f"{peer.family}_{suite.timer}.py"
+    command = [str(python_for(peer.family)), "-B", str(timer), workload]
+    settings = {
+        "KERAS_BACKEND": peer.backend,
+        "PYTHONPATH": str(timers),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
     output, peak = run(
         [*command, "--mode", peer.mode, "--seconds", str(seconds)], {**os.environ, **settings}
     )
@@ -185,7 +179,6 @@ def time_candor(bench: Path, suite: Suite, workload: str, seconds: float) -> Res
             f"--benchmark_min_time={seconds / repetitions}",
             f"--benchmark_repetitions={repetitions}",
             "--benchmark_format=json",
-            "--device=gpu:0" if suite.on_gpu else "--device=cpu:0",
         ]
     )
     report = json.loads(output)
@@ -255,7 +248,7 @@ def compare(suite: Suite, workload: str, args: argparse.Namespace) -> bool:
 def main() -> int:
     shared = Path(os.environ.get("CANDOR_SHARED") or ROOT.parent / "shared")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suite", choices=list(SUITES), default="single")
+    parser.add_argument("--suite", choices=[*SUITES, "gpu"], default="single")
     parser.add_argument("--workloads", nargs="+", help="by default, all of the suite's")
     parser.add_argument("--peers", nargs="+", help="by default, all of the suite's")
     parser.add_argument("--seconds", type=float, default=5, help="the least time for each timing")
@@ -263,6 +256,9 @@ def main() -> int:
     parser.add_argument("--bench", type=Path, default=ROOT / "build" / "bench" / "candor_bench")
     parser.add_argument("--timers", type=Path, default=shared / "peers", help="the timers' folder")
     args = parser.parse_args()
+    if args.suite == "gpu":
+        given = [f"--{name}={getattr(args, name)}" for name in ("seconds", "bench", "timers")]
+        return compare_at_once.main(given + ["--workloads", *(args.workloads or WORKLOADS)])
     suite = SUITES[args.suite]
     args.workloads = args.workloads or suite.workloads
     args.peers = args.peers or list(suite.peers)
@@ -276,7 +272,7 @@ def main() -> int:
     if not (args.timers / "torch_step.py").is_file():
         parser.error(f"the peers' timers are not in {args.timers}; set CANDOR_SHARED or --timers")
 
-    for family in sorted({suite.peers[name].family for name in args.peers if not suite.on_gpu}):
+    for family in sorted({suite.peers[name].family for name in args.peers}):
         python_for(family)  # Installed first, so that no download runs beside a timing.
     try:
         complete = [compare(suite, workload, args) for workload in args.workloads]

@@ -4,6 +4,7 @@
 //   train_step           On one device, with every thread.
 //   train_step_x10       The same, with ten times the batch.
 //   train_step_bfloat16  The same, with products in bfloat16.
+//   train_step_tf32      The same, with products in TF32, on a GPU.
 //   train_step_mirrored  On the replicas, from cutting the same global batch to reducing the loss.
 //   train_step_apart     On as many threads, each with a replica's rows and a model of its own:
 //                        the mirrored step with nothing to exchange.
@@ -27,8 +28,9 @@ class Trainer {
       : replicas_(replicas),
         model_(replicas.value_or(Strategy()).scope([&] { return make_model(workload); })),
         loss_(workload.loss),
+        objective_(workload.objective),
         optimizer_(model_.strategy().scope([] { return Adam(); })),
-        batch_(random_batch(workload, batch)) {
+        batch_(random_batch(workload, model_, batch)) {
     const auto start = std::chrono::steady_clock::now();
     step();
     first_step_ = std::chrono::steady_clock::now() - start;
@@ -36,6 +38,7 @@ class Trainer {
   }
 
   float step() const {
+    if (objective_ != nullptr) return descend(objective_(model_, batch_.x)).item();
     if (!replicas_) return descend(loss_(batch_.y, predictions(batch_))).item();
     const auto on_replica = [this](const Batch& shard, const Context& ctx) {
       Tensor losses = loss_.per_example(shard.y, predictions(shard));
@@ -66,16 +69,6 @@ class Trainer {
     return {input, workload.network(input)};
   }
 
-  Batch random_batch(const Workload& workload, const Shape& shape) const {
-    if (const int ids = workload.vocabulary; ids > 0) {
-      return {random_integers(shape, 0, ids), random_integers(shape, 0, ids)};
-    }
-    const Tensor x = random_uniform(shape);
-    const Shape output = model_(x, Context()).shape();
-    const bool classifies = output.rank() == 2;
-    return {x, classifies ? random_integers({output[0]}, 0, 10) : random_uniform(output)};
-  }
-
   Tensor predictions(const Batch& rows) const {
     return model_(rows.x, Context().with_training(true));
   }
@@ -88,6 +81,7 @@ class Trainer {
   std::optional<Strategy> replicas_;
   Model model_;
   Loss loss_;
+  decltype(Workload::objective) objective_;
   Adam optimizer_;
   Batch batch_;
   std::chrono::duration<double> first_step_{};
@@ -142,13 +136,16 @@ void register_train_steps(const Strategy& replicas) {
   };
   for (const Workload& workload : workloads()) {
     if (replicas.num_workers() == 1) add("train_step", workload, std::nullopt);
-    add("train_step_mirrored", workload, replicas);
+    if (workload.objective == nullptr) add("train_step_mirrored", workload, replicas);
     if (replicas.num_workers() > 1) continue;
 
     Workload larger = workload;
     larger.batch[0] *= 10;
     add("train_step_x10", larger, std::nullopt);
     add("train_step_bfloat16", workload, std::nullopt, ProductPrecision::bfloat16);
+    if (current_device() != "cpu:0") {
+      add("train_step_tf32", workload, std::nullopt, ProductPrecision::tensor_float32);
+    }
 
     const auto apart = [&workload](benchmark::State& state) {
       const int threads = num_threads();

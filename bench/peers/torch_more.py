@@ -64,6 +64,14 @@ class UNet3dLevel(nn.Module):  # type: ignore[misc]
     forward = UNetLevel.forward
 
 
+def unet() -> nn.Module:
+    return nn.Sequential(UNetLevel(3, 16), nn.Conv2d(16, 1, 1))
+
+
+def unet3d() -> nn.Module:
+    return nn.Sequential(UNet3dLevel(1, 16), nn.Conv3d(16, 1, 1))
+
+
 def fold_batch_norms(model: nn.Module) -> None:
     """What a careful user would do before inference."""
     for block in list(model.eval().modules()):
@@ -77,10 +85,10 @@ def prepare(workload: str, mode: str) -> tuple[Callable[[], object], int]:
         model, x = resnet18(), torch.rand(16, 3, 224, 224)
         y, criterion = torch.randint(10, (16,)), functional.cross_entropy
     elif workload == "unet":
-        model, x = nn.Sequential(UNetLevel(3, 16), nn.Conv2d(16, 1, 1)), torch.rand(8, 3, 128, 128)
+        model, x = unet(), torch.rand(8, 3, 128, 128)
         y, criterion = torch.rand(8, 1, 128, 128), functional.mse_loss
     elif workload == "unet3d":
-        model = nn.Sequential(UNet3dLevel(1, 16), nn.Conv3d(16, 1, 1))
+        model = unet3d()
         x, y = torch.rand(2, 1, 32, 32, 32), torch.rand(2, 1, 32, 32, 32)
         criterion = functional.mse_loss
     else:

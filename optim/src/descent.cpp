@@ -167,8 +167,8 @@ void accumulate(OptimizerState& optimizer, const std::vector<Variable>& weights,
   for (std::size_t i = 0; i < weights.size(); ++i) {
     Step::Update update{nullptr, {optimizer.slots_of(weights[i]).back()}, {gradients[i]}};
     if (blend) {
-      update.arguments.push_back(cast(blend->of_new, weights[i].dtype()));
-      update.arguments.push_back(cast(blend->of_kept, weights[i].dtype()));
+      const DType dtype = weights[i].dtype();
+      update.arguments = {gradients[i], cast(blend->of_new, dtype), cast(blend->of_kept, dtype)};
     }
     OptimizerState::Tracked& own = tracked_for(optimizer, weights[i]);
     std::shared_ptr<const UpdateRule>& rule = blend ? own.weighted_accumulation : own.accumulation;
