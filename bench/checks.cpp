@@ -53,10 +53,9 @@ Batch text_for(const Workload& workload) {
 void time_experiments(benchmark::State& state, const Workload& workload) {
   const Model model = compiled_model(workload);
   const Compiled& compiled = *ModelAccess::compiled(model);
-  const Batch batch =
-      model(Input(workload.batch.without(0))).shape()[-1] == workload.vocabulary
-          ? text_for(workload)
-          : noise_for(workload, model, workload.batch[0]);
+  const Batch batch = model(Input(workload.batch.without(0))).shape()[-1] == workload.vocabulary
+                          ? text_for(workload)
+                          : noise_for(workload, model, workload.batch[0]);
   const FitOptions options;
   const FitData data{feed_of_rows(batch, workload.batch[0], true, training_role), {}, true};
   const Context training = Context().with_training(true);

@@ -89,8 +89,8 @@ Tensor lstm(const Tensor& input) { return classify(LSTM(256)(input)); }
 
 Tensor mobilenet(const Tensor& input) {
   const auto normed = [](const Tensor& x, std::int64_t filters, int size = 1, int strides = 1) {
-    return BatchNorm()(Conv2D(filters, size,
-                              {.strides = strides, .padding = Padding::same, .use_bias = false})(x));
+    return BatchNorm()(Conv2D(
+        filters, size, {.strides = strides, .padding = Padding::same, .use_bias = false})(x));
   };
   const auto relu6 = [](const Tensor& x) { return ReLU({.max_value = 6})(x); };
   struct Stage {
@@ -119,7 +119,8 @@ Tensor mobilenet(const Tensor& input) {
 Tensor tcn(const Tensor& input) {
   Tensor x = input;
   for (int i = 0; i < 8; ++i) {
-    x += Conv1D(64, 3, {.padding = Padding::causal, .dilation_rate = 1 << i, .activation = "relu"})(x);
+    x += Conv1D(64, 3,
+                {.padding = Padding::causal, .dilation_rate = 1 << i, .activation = "relu"})(x);
   }
   return classify(GlobalAveragePool1D()(x));
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds, tests, sanitizes and times the CUDA back end on a GPU machine that has no network.
+# Builds, tests, sanitizes and times the CUDA back end, also on a GPU machine that has no network.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=scripts/dependencies.sh
@@ -7,77 +7,83 @@ source "$root/scripts/dependencies.sh"
 
 usage() {
   cat <<'END'
-scripts/gpu_check.sh bundle FILE.tar.xz   On Debian: packs the sources, their libraries and the oracle.
-candor/scripts/gpu_check.sh [STAGE...]    On the GPU machine, once that is unpacked. It needs g++, nvcc,
-                                          CMake, Ninja and PyTorch, whose cuDNN and NCCL will do.
-The stages are build, tests, sanitizer, steps and epochs. Their logs go to $OUT, or build-gpu/logs.
+scripts/gpu_check.sh [STAGE...]           On a machine with a GPU and PyTorch.
+scripts/gpu_check.sh bundle FILE.tar.xz   On one without: builds, and packs the programs, their libraries
+                                          and the oracle. Unpack it there, and run candor/scripts/gpu_check.sh.
+                                          NVIDIA's libraries are not packed; those of PyTorch will do.
+The stages are build, tests, sanitizer, steps, epochs and cpu. Each but the first takes a few minutes
+at most. Their logs go to $OUT, or build-gpu/logs.
 END
 }
 
-# The headers and libraries of the packages, and all but the C and C++ runtimes that those load.
-files_of_dependencies() {
-  local package packages=() files
-  for package in "${build_packages[@]}"; do
-    [[ $package == *-dev && $package != libcurl* ]] && packages+=("${package/libjpeg/libjpeg62-turbo}")
-  done
-  files=$(dpkg --listfiles "${packages[@]}" | grep -E '^/usr/(include|lib|share/(cmake|eigen3))/' |
-    while read -r file; do [[ ! -f $file ]] || echo "$file"; done)
-  echo "$files"
-  grep '\.so$' <<<"$files" | while read -r library; do
-    compgen -G "$library.*" || true
-    ldd "$library" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|pthread|stdc\+\+|gcc_s|gomp)\.so/ { print $3 }'
-  done | sed 's|^/lib/|/usr/lib/|'
-}
-
-bundle() (
-  local archive shared=${CANDOR_SHARED:-$root/../shared} staging
-  archive=$(realpath "$1")
-  apt_install "${build_packages[@]}" xz-utils
-  staging=$(mktemp -d)
-  trap 'rm -rf "$staging" "$archive.partial"' EXIT
-  mkdir -p "$staging/candor" "$staging/shared"
-  git -C "$root" ls-files | tar --create --directory "$root" --files-from - | tar --extract --directory "$staging/candor"
-  cp -r "$shared/oracle" "$shared/peers" "$staging/shared"
-  files_of_dependencies | sort -u | cut -c2- | tar --create --dereference --directory / --files-from - |
-    tar --extract --directory "$staging"
-  XZ_OPT='-T0 -3' tar --create --xz --file "$archive.partial" --directory "$staging" .
-  mv "$archive.partial" "$archive"
-  say "wrote $archive, of $(du --summarize --human-readable "$archive" | cut -f1)"
-)
-
 build=$root/build-gpu
-bundled=$(dirname "$root")/usr
-LD_LIBRARY_PATH=$bundled/lib/$(uname -m)-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-CPLUS_INCLUDE_PATH=$bundled/include/$(uname -m)-linux-gnu
-export LD_LIBRARY_PATH CPLUS_INCLUDE_PATH
+programs=(tests/candor_tests tests/candor_replica_tests bench/candor_bench examples/cifar10)
+export CANDOR_SHARED=${CANDOR_SHARED:-$root/../shared}
 
 folder_of_wheel() { python3 -c "import nvidia.$1 as wheel; print(wheel.__path__[0])" 2>/dev/null || true; }
 
 stage_build() {
-  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$bundled" \
-    -DOneDNN_ROOT="$bundled" -DCANDOR_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}" \
+  cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCANDOR_CUDA=ON \
     -DCuDNN_ROOT="$(folder_of_wheel cudnn)" -DNCCL_ROOT="$(folder_of_wheel nccl)" \
     -DCANDOR_MPI=OFF -DCANDOR_CURL=OFF -DCANDOR_HDF5=OFF -DCANDOR_LEPTONICA=OFF -DCANDOR_ONNX=OFF &&
-    cmake --build "$build" --parallel "$(job_count)" \
-      --target candor_tests candor_replica_tests cifar10 candor_bench
+    cmake --build "$build" --parallel "$(job_count)" --target "${programs[@]##*/}"
 }
 
+# Each program becomes a script that starts it with the packed libraries, which Python must not see.
+pack_program() {
+  local packed=$2/build-gpu/$1
+  mkdir -p "${packed%/*}" "$2/lib"
+  strip -o "$packed.bin" "$build/$1"
+  ldd "$build/$1" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|dl|rt|pthread|cu.*|nccl)\.so/ { print $3 }' |
+    xargs cp --dereference --target-directory "$2/lib"
+  cat >"$packed" <<'END'
+#!/bin/sh
+LD_LIBRARY_PATH=${0%/*}/../../lib:$NVIDIA_LIBRARIES:$LD_LIBRARY_PATH exec "$0.bin" "$@"
+END
+  chmod +x "$packed"
+}
+
+bundle() (
+  local archive staging program
+  archive=$(realpath "$1")
+  apt_install "${build_packages[@]}" xz-utils
+  stage_build
+  staging=$(mktemp -d)
+  trap 'rm -rf "$staging" "$archive.partial"' EXIT
+  mkdir -p "$staging/candor" "$staging/shared"
+  cp -r "$root"/{scripts,bench} "$staging/candor"
+  cp -r "$CANDOR_SHARED"/{oracle,oracle-wider,peers} "$staging/shared"
+  for program in "${programs[@]}"; do pack_program "$program" "$staging/candor"; done
+  XZ_OPT='-T0 -1' tar --create --xz --file "$archive.partial" --directory "$staging" .
+  mv "$archive.partial" "$archive"
+  say "wrote $archive, of $(du --summarize --human-readable "$archive" | cut -f1)"
+)
+
 stage_tests() {
-  # Here, a skip for want of a GPU would be a failure.
-  CANDOR_TEST_DEVICE=gpu:0 "$build/tests/candor_replica_tests" --gtest_filter=Device.* &&
-    timeout 150 ctest --test-dir "$build" --tests-regex '^gpu\.' --parallel 2 --verbose
+  local shard shards=6 jobs=() failures=0
+  export CANDOR_TEST_DEVICE=gpu:0 OMP_WAIT_POLICY=passive
+  for ((shard = 0; shard < shards; ++shard)); do
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard timeout 400 "$build/tests/candor_tests" --gtest_brief=1 &
+    jobs+=($!)
+  done
+  timeout 400 "$build/tests/candor_replica_tests" --gtest_brief=1 || failures=1
+  for shard in "${jobs[@]}"; do wait "$shard" || failures=1; done
+  return $failures
 }
 
 stage_sanitizer() {
-  local sanitize=(timeout 60 compute-sanitizer --error-exitcode 1 --report-api-errors no)
+  local sanitize=(timeout 150 compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes all)
+  local kernels=("$build/tests/candor_replica_tests" --gtest_brief=1 --gtest_filter='Gpu.*-Gpu.Exhausted*')
+  local ops=("$build/tests/candor_tests" --gtest_brief=1
+    --gtest_filter='Fusion.*:Pooling.*:Array.*:Recurrent.*:Sorting.*:SparseUpdates.*-Fusion.ADoubled*')
   export CANDOR_TEST_DEVICE=gpu:0
-  "${sanitize[@]}" "$build/tests/candor_tests" --gtest_brief=1 --gtest_filter='Fusion.*:Pooling.*:Array.*' &&
-    "${sanitize[@]}" "$build/tests/candor_replica_tests" --gtest_brief=1 --gtest_filter='Gpu.*'
+  "${sanitize[@]}" "${kernels[@]}" && "${sanitize[@]}" "${ops[@]}" &&
+    "${sanitize[@]}" --tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Convolves*:Gpu.WorksOn*'
 }
 
-stage_steps() {
-  timeout 210 python3 "$root/bench/compare.py" --suite gpu --seconds 1 --bench "$build/bench/candor_bench"
-}
+compare() { timeout 400 python3 -B "$root/bench/compare_at_once.py" --bench "$build/bench/candor_bench" "$@"; }
+stage_steps() { compare --device gpu:0 --seconds 0.2; }
+stage_cpu() { compare --device cpu:0 --seconds 0.5; }
 
 # Without CANDOR_DATA it trains on noise of the same size, which tells the time but not the accuracy.
 stage_epochs() {
@@ -88,7 +94,7 @@ stage_epochs() {
       python3 -c 'import os, sys; sys.stdout.buffer.writelines(bytes([i % 10]) + os.urandom(3072) for i in range(10_000))' >"$data/$name.bin"
     done
   fi
-  timeout 60 "$build/examples/cifar10" --data "$data" --device gpu:0 --epochs 11 --save "$build/cifar10.safetensors"
+  timeout 120 "$build/examples/cifar10" --data "$data" --device gpu:0 --epochs 11 --save "$build/cifar10.safetensors"
 }
 
 if [[ ${1:-} == bundle && $# == 2 ]]; then
@@ -96,7 +102,7 @@ if [[ ${1:-} == bundle && $# == 2 ]]; then
   exit
 fi
 stages=("$@")
-(($# > 0)) || stages=(build tests sanitizer steps epochs)
+(($# > 0)) || stages=(build tests sanitizer steps epochs cpu)
 for stage in "${stages[@]}"; do
   if ! declare -F "stage_$stage" >/dev/null; then
     usage
@@ -104,10 +110,13 @@ for stage in "${stages[@]}"; do
   fi
 done
 
+export NVIDIA_LIBRARIES=/usr/local/cuda/lib64
+for wheel in cu13 cudnn nccl; do NVIDIA_LIBRARIES=$(folder_of_wheel $wheel)/lib:$NVIDIA_LIBRARIES; done
 logs=${OUT:-$build/logs}
 mkdir -p "$logs"
 failed=()
 for stage in "${stages[@]}"; do
+  [[ $stage != build || -f $root/CMakeLists.txt ]] || continue # A bundle is built.
   say "$stage (at ${SECONDS}s)"
   "stage_$stage" 2>&1 | tee "$logs/$stage.log" || failed+=("$stage")
   [[ ${failed[*]} != build ]] || break

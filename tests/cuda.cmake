@@ -2,7 +2,8 @@
 # place of NVIDIA's libraries when the program is linked.
 
 add_library(candor_simulator OBJECT
-  cuda/simulator/cublas.cpp cuda/simulator/cudnn.cpp cuda/simulator/nccl.cpp cuda/simulator/runtime.cpp)
+  cuda/simulator/cublas.cpp cuda/simulator/cudnn.cpp cuda/simulator/kernels.cpp
+  cuda/simulator/nccl.cpp cuda/simulator/runtime.cpp)
 candor_configure(candor_simulator)
 target_include_directories(candor_simulator PRIVATE . ../core/include)
 candor_look_inside(candor_simulator PRIVATE core)
@@ -10,13 +11,18 @@ target_include_directories(candor_simulator SYSTEM
   PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CuDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 target_compile_options(candor_simulator PRIVATE -O1)
 
+target_sources(candor_replica_cases PRIVATE cuda/kernels_test.cpp cuda/nccl_test.cpp)
+target_include_directories(candor_replica_cases SYSTEM
+  PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CuDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
+
 candor_test_program(candor_simulated_tests cuda/traffic_test.cpp)
 target_link_libraries(candor_simulated_tests PRIVATE candor_simulator candor_test_cases candor_replica_cases)
 target_link_options(candor_simulated_tests PRIVATE LINKER:--as-needed)
 
-# What is left out is about the CPU's own kernels and memory, or about files.
+# A real GPU runs nearly all tests. The simulator is slow, and runs those of the kernels.
 set(back_end *Oracle*:Activations.*:Array.*:Augment.*:BatchNorm.*:*Convolution.*:Diagnostics.*:Elementwise.*:Fusion.*)
-string(APPEND back_end :*NaiveWindows.*/float32:Matmul.*:Muon.*:Plans.*:Pooling.*:Random.*:Reduce.*:Softmax.*:Split.*:Step.*:Variable.*:LossMistake.*)
+string(APPEND back_end :*NaiveWindows.*/float32:Matmul.*:Muon.*:Plans.*:Pooling.*:Random.*:Reduce.*:Softmax.*:Split.*:Step.*)
+string(APPEND back_end :Variable.*:LossMistake.*:AttentionOp.*:Recurrent.*:Sorting.*:SparseUpdates.*:DTypes.*Overflows*:DTypes.Float64*)
 set(left_out *DoesNotDrift:Convolution.Bfloat16*:Fusion.ADoubled*)
 if(CANDOR_SANITIZERS)
   string(APPEND left_out :Convolution.Wi*:Count/*/1:Count/*/4:Count/*/8)
@@ -31,8 +37,10 @@ function(candor_gpu_test name environment program filter)
     ENVIRONMENT "${environment};OMP_WAIT_POLICY=passive" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
-candor_gpu_test(gpu.back_end CANDOR_TEST_DEVICE=gpus candor_tests ${back_end})
-candor_gpu_test(gpu.replicas CANDOR_TEST_DEVICE=gpus candor_replica_tests ${replicas})
+add_test(NAME gpu.back_end COMMAND candor_tests --gtest_brief=1)
+add_test(NAME gpu.replicas COMMAND candor_replica_tests --gtest_brief=1)
+set_tests_properties(gpu.back_end gpu.replicas PROPERTIES
+  ENVIRONMENT "CANDOR_TEST_DEVICE=gpus;OMP_WAIT_POLICY=passive" SKIP_RETURN_CODE 77 TIMEOUT 900)
 
 set(simulated candor_simulated_tests)
 candor_gpu_test(simulated_gpu.back_end CANDOR_TEST_DEVICE=gpu:1 ${simulated} ${back_end})

@@ -44,7 +44,7 @@ ON_IMAGES: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "mobilenet": (lambda: torch_breadth.mobilenet()[0], (32, 3, 96, 96)),
 }
 WORKLOADS: dict[str, list[Callable[[], tuple[nn.Module, Loss]]]] = {
-    "mlp": [partial(supervised, *torch_step.WORKLOADS["mlp"], False)],
+    "mlp": [partial(supervised, torch_step.mlp, torch_step.WORKLOADS["mlp"][1], False)],
     **{name: [make] for name, make in torch_breadth.WORKLOADS.items()},
     **{
         name: [partial(supervised, *pair, layout) for layout in (False, True)]

@@ -1,21 +1,13 @@
 #include <cmath>
 #include <thread>
 
+#include "cuda/on_the_cpu.h"
 #include "distribute/scenario.h"
 
 // A GPU beside the CPU. These are listed only when the tests run on one.
 
 namespace candor::test {
 namespace {
-
-template <class Make>
-auto on_the_cpu(Make make) {
-  const std::string gpu = current_device();
-  set_device("cpu:0");
-  auto made = make();
-  set_device(gpu);
-  return made;
-}
 
 TEST(Gpu, TrainsTheModelThatTheCpuTrains) {
   ASSERT_THAT(current_device(), testing::StartsWith("gpu:"));

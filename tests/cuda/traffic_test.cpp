@@ -1,7 +1,11 @@
 #include <thread>
 
+#include "backend/cuda/nccl_member.h"
+#include "base/report.h"
 #include "cuda/simulator/machine.h"
 #include "distribute/scenario.h"
+#include "plan/devices.h"
+#include "runtime/tensor_data.h"
 
 // What the back end asks of a GPU, which only the simulator can count.
 
@@ -96,6 +100,23 @@ TEST_F(GpuTraffic, AStepTooLargeForTheGpuIsRefusedBeforeItRuns) {
   const Tensor images = Dice(2).tensor({256, 64, 64, 1});
   expect_error("out-of-memory", {"a training step on gpu:0"},
                [&] { model.fit(images, images, {.batch_size = 256, .verbose = 0}); });
+}
+
+TEST_F(GpuTraffic, IdleMemoryInThePoolCountsAsFree) {
+  end_step();
+  const double before = detail::free_memory_of_gpu(0);
+  EXPECT_EQ(detail::materialize(Tensors{arange(1 << 22)}).count(), 1);
+  end_step();
+  EXPECT_NEAR(detail::free_memory_of_gpu(0), before, 1 << 20);
+}
+
+TEST_F(GpuTraffic, ALinkThatHangsIsNamedBeforeTraining) {
+  simulator::link_is_dead = true;
+  expect_error("device-failure", {"a first sum over the GPUs", "NCCL_P2P_DISABLE"}, [] {
+    const detail::OpScope scope("connect", Location::current());
+    detail::cuda::NcclMember::connect(std::array{0, 1}, std::chrono::milliseconds(50));
+  });
+  simulator::link_is_dead = false;
 }
 
 TEST_F(GpuTraffic, AGpuThatFailsEndsTheStepOnAllOfThem) {

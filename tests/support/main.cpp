@@ -12,6 +12,17 @@ std::vector<std::string> devices_to_test() {
   return name == "gpus" ? candor::gpu_devices() : std::vector{name};
 }
 
+/// What a GPU does not run, unless it is asked to by name.
+constexpr const char* all_but_the_cpus_own =
+    // These need ops that it lacks: windows and batch norm in float64, 16-bit arithmetic, solve.
+    "-Differential.*:Float64.*Windows*:*/float64:Npy.KeepsWide*:DTypes.EveryType*:DTypes.Sixteen*:"
+    "DTypes.GradientsPassThroughCasts*:ArrayOps.AModelKeepsThem*:*SolveAndCholesky*:"
+    // These are about the CPU's kernels and the host's memory.
+    "Convolution.Bfloat16*:Fusion.ADoubled*:RunMistake.2*:*MemoryIsFlat*:Augmentation."
+    "MistakesAreNamed:"
+    // These take minutes.
+    "*FiftyTimes*:Real*:Pretrained.*:Mutation.*";
+
 class FreshStart : public testing::EmptyTestEventListener {
   void OnTestIterationStart(const testing::UnitTest& /*all*/, int iteration) override {
     const std::vector<std::string> devices = devices_to_test();
@@ -39,7 +50,7 @@ int main(int argc, char** argv) {
     return 77;
   }
   GTEST_FLAG_SET(repeat, static_cast<int>(devices_to_test().size()));
-  if (devices_to_test().front() == "cpu:0") GTEST_FLAG_SET(filter, "-Gpu.*");
+  GTEST_FLAG_SET(filter, devices_to_test().front() == "cpu:0" ? "-Gpu.*" : all_but_the_cpus_own);
   testing::InitGoogleMock(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new FreshStart);
   return RUN_ALL_TESTS();

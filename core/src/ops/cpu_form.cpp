@@ -5,7 +5,6 @@
 #include "candor/ops/array.h"
 #include "ops/backward.h"
 #include "runtime/evaluate.h"
-#include "runtime/gpu.h"
 
 // A kernel's own node is constant to grad(). A view of its result carries the gradients: its inputs
 // are the kernel's results and then the op's inputs.
@@ -66,7 +65,7 @@ void form_vjp(Backward& b) {
 Tensor record_either_form(CpuForm form, const Tensors& inputs) {
   const UnmaskedScope unmasked;
   const auto is_symbolic = [](const Tensor& x) { return node_of(x)->symbolic; };
-  if (!optimizing() || current_gpu() || inputs[0].dtype() != DType::float32 ||
+  if (!optimizing() || inputs[0].dtype() != DType::float32 ||
       std::ranges::any_of(inputs, is_symbolic)) {
     return form.definition(inputs);
   }

@@ -6,7 +6,6 @@
 #include "candor/ops.h"
 #include "ops/backward.h"
 #include "ops/internal.h"
-#include "runtime/gpu.h"
 
 // The plain form of a recurrent layer, in ops, and the primitive that stands for it on the CPU.
 
@@ -175,8 +174,8 @@ Tensors record_recurrence(const Cell& cell, const Tensor& projected, const Tenso
 }
 
 bool has_recurrent_kernel(const Cell& cell, DType dtype) {
-  return !current_gpu() && dtype == DType::float32 && cell.reset_after &&
-         cell.activation.name == "tanh" && cell.recurrent_activation.name == "sigmoid";
+  return dtype == DType::float32 && cell.reset_after && cell.activation.name == "tanh" &&
+         cell.recurrent_activation.name == "sigmoid";
 }
 
 Tensors keep_recurrence_call(const Tensors& results, const Cell& cell, const Tensor& x,

@@ -49,7 +49,7 @@ std::optional<TableRows> rows_of_gradient(const Tensor& gradient) {
 
 Tensor first_occurrences(const Tensor& places) {
   static constexpr Primitive primitive{.reference = first_occurrences_reference,
-                                       .name = "a sparse update"};
+                                       .name = "first_occurrences"};
   return record(primitive, nodes_of(places), places.shape(), DType::int32, Arguments{});
 }
 

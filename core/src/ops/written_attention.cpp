@@ -12,7 +12,6 @@
 #include "ops/backward.h"
 #include "ops/internal.h"
 #include "runtime/evaluate.h"
-#include "runtime/gpu.h"
 
 // The written nodes stay in the graph, behind a view that is computed from the kernel alone. So
 // they cost nothing unless the user reads one, or asks for its gradient.
@@ -214,7 +213,7 @@ Tensor fuse_written_attention(Tensor product, const Tensor& weights, const Tenso
       !is_plain_float(node) || node.mask != nullptr || node_of(value)->mask != nullptr ||
       weights.shape().with(-1, value.shape()[-1]) != node.shape ||
       value.shape().with(-2, node.shape[-2]) != node.shape || value.shape().elements() == 0 ||
-      !optimizing() || current_gpu()) {
+      !optimizing()) {
     return product;
   }
   const std::optional<WrittenAttention> found = match_attention(weights, value);

@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "candor/step.h"
 #include "runtime/evaluate.h"
+#include "runtime/gpu.h"
 #include "runtime/record.h"
 #include "runtime/replica.h"
 #include "runtime/tensor_data.h"
@@ -100,7 +101,8 @@ void Step::stage(Update update) {
     if (staging.updated_by != nullptr) staging.updated_by->unfuse(staging.update);
   }
   const bool by_rows = update.by_rows;
-  bool in_place = optimizing() && (by_rows || update.rule->is_elementwise());
+  // Rows are written in place on the host, so a GPU makes a new table.
+  bool in_place = optimizing() && (by_rows ? !current_gpu() : update.rule->is_elementwise());
   updates_.push_back(std::move(update));
   for (const Variable& variable : updates_.back().state) {
     updated_.push_back(&state_of(variable).staging());

@@ -64,7 +64,7 @@ struct Matrices {
   std::int64_t at(std::int64_t matrix, std::int64_t row, std::int64_t column) const {
     return matrix * spacing + (transposed ? row * leading + column : column * leading + row);
   }
-  std::size_t bytes() const { return (at(count - 1, rows - 1, columns - 1) + 1) * sizeof(float); }
+  std::size_t elements() const { return at(count - 1, rows - 1, columns - 1) + 1; }
 };
 
 constexpr std::size_t cublas_workspace = 1024;
@@ -78,7 +78,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) { return describe(handle
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
                                           std::uint64_t rows, std::uint64_t columns,
                                           std::int64_t leading) {
-  require(type == CUDA_R_32F && std::cmp_greater_equal(leading, rows),
+  require((type == CUDA_R_32F || type == CUDA_R_64F) && std::cmp_greater_equal(leading, rows),
           "a column must fit in its stride");
   return describe(
       layout, {{}, static_cast<std::int64_t>(rows), static_cast<std::int64_t>(columns), leading});
@@ -134,9 +134,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               std::size_t workspace_bytes, cudaStream_t stream) {
-  require(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0,
-          "only plain products are simulated");
   const Description& how = description_at(product);
+  const std::int64_t compute = how.get(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, 0);
+  const bool is_wide = compute == CUBLAS_COMPUTE_64F;
+  const auto factor = [=](const void* values, std::int64_t at) -> double {
+    if (is_wide) return static_cast<const double*>(values)[at];
+    const float value = static_cast<const float*>(values)[at];
+    if (compute == CUBLAS_COMPUTE_32F) return value;
+    return round_to_bits(value, compute == CUBLAS_COMPUTE_32F_FAST_16BF ? 8 : 11);
+  };
+  require(factor(alpha, 0) == 1 && factor(beta, 0) == 0, "only plain products are simulated");
   const Matrices a(description_at(a_layout),
                    how.get(CUBLASLT_MATMUL_DESC_TRANSA, 0) == CUBLAS_OP_T);
   const Matrices b(description_at(b_layout),
@@ -146,16 +153,10 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
       b.count != d.count || d.count > 65'535 || workspace_bytes < cublas_workspace) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  const std::int64_t compute = how.get(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, 0);
-  const auto factor = [compute](const void* values, std::int64_t at) -> double {
-    const float value = static_cast<const float*>(values)[at];
-    if (compute == CUBLAS_COMPUTE_32F) return value;
-    return round_to_bits(value, compute == CUBLAS_COMPUTE_32F_FAST_16BF ? 8 : 11);
-  };
   enqueue(stream, [=, alignment = algorithm->data[0]] {
-    require_on_a_gpu(a_values, a.bytes(), alignment);
-    require_on_a_gpu(b_values, b.bytes(), alignment);
-    require_on_a_gpu(d_values, d.bytes(), alignment);
+    require_on_a_gpu(a_values, a.elements() * (is_wide ? 8 : 4), alignment);
+    require_on_a_gpu(b_values, b.elements() * (is_wide ? 8 : 4), alignment);
+    require_on_a_gpu(d_values, d.elements() * (is_wide ? 8 : 4), alignment);
     require_on_a_gpu(workspace, workspace_bytes, 256);
     std::memset(workspace, 0xFF, workspace_bytes);
     for (std::int64_t i = 0; i < d.count * d.rows * d.columns; ++i) {
@@ -166,7 +167,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
       for (std::int64_t k = 0; k < a.columns; ++k) {
         total += factor(a_values, a.at(matrix, row, k)) * factor(b_values, b.at(matrix, k, column));
       }
-      static_cast<float*>(d_values)[d.at(matrix, row, column)] = static_cast<float>(total);
+      const std::int64_t at = d.at(matrix, row, column);
+      if (is_wide) {
+        static_cast<double*>(d_values)[at] = total;
+      } else {
+        static_cast<float*>(d_values)[at] = static_cast<float>(total);
+      }
     }
   });
   return CUBLAS_STATUS_SUCCESS;

@@ -94,10 +94,6 @@ struct cudnnConvolutionStruct {
   }
 };
 
-struct cudnnPoolingStruct : cudnnConvolutionStruct {
-  std::array<int, 3> window{};
-};
-
 namespace {
 
 template <class T>
@@ -117,13 +113,15 @@ void require_plain(const void* alpha, const void* beta) {
           "blending is not simulated");
 }
 
-// In its rankings, algorithm 3 is not supported, 2 is not repeatable, and 1 is the one to take.
-constexpr int sound_algorithm = 1;
+// In its rankings, algorithm 3 is not supported, 2 is not repeatable, 1 is refused when it is run,
+// and 0 is the one to take.
+constexpr int refused_algorithm = 1;
+constexpr int sound_algorithm = 0;
 constexpr std::size_t cudnn_workspace = 512;
 
 template <class Ranking>
 cudnnStatus_t rank_algorithms(int wanted, int* count, Ranking* ranked) {
-  *count = std::min(wanted, 3);
+  *count = std::min(wanted, 4);
   for (int i = 0; i < *count; ++i) {
     ranked[i].algo = static_cast<decltype(ranked->algo)>(3 - i);
     ranked[i].status = i == 0 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
@@ -154,6 +152,7 @@ cudnnStatus_t convolve(cudnnHandle_t handle, std::size_t result,
   const cudnnTensorStruct& x = forms[0];
   const cudnnTensorStruct& w = forms[1];
   const cudnnTensorStruct& y = forms[2];
+  if (algorithm == refused_algorithm) return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
   if (!how.gives(y, x, {w.d, w.h, w.w}) || w.axes != how.axes || x.c != w.c * how.groups ||
       y.c != w.n || x.type != w.type || y.type != w.type || algorithm != sound_algorithm ||
       workspace_bytes < cudnn_workspace) {
@@ -187,6 +186,7 @@ using How = cudnnConvolutionDescriptor_t;
 
 std::size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated error"; }
+void cudnnGetLastErrorString(char* message, std::size_t /*room*/) { *message = '\0'; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) { return make_descriptor(handle); }
 cudnnStatus_t cudnnCreateTensorDescriptor(Form* form) { return make_descriptor(form); }
@@ -195,12 +195,6 @@ cudnnStatus_t cudnnCreateFilterDescriptor(FilterForm* form) { return make_descri
 cudnnStatus_t cudnnDestroyFilterDescriptor(FilterForm form) { return drop_descriptor(form); }
 cudnnStatus_t cudnnCreateConvolutionDescriptor(How* how) { return make_descriptor(how); }
 cudnnStatus_t cudnnDestroyConvolutionDescriptor(How how) { return drop_descriptor(how); }
-cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t* how) {
-  return make_descriptor(how);
-}
-cudnnStatus_t cudnnDestroyPoolingDescriptor(cudnnPoolingDescriptor_t how) {
-  return drop_descriptor(how);
-}
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   handle->stream = stream;
@@ -334,60 +328,6 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void* a
   require_plain(alpha, beta);
   return convolve(handle, 1, {*x_form, *w_form, *y_form}, {x, dw, dy}, *how, algorithm, workspace,
                   bytes);
-}
-
-cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t how, cudnnPoolingMode_t mode,
-                                          cudnnNanPropagation_t nan, int height, int width,
-                                          int pad_h, int pad_w, int u, int v) {
-  require(nan == CUDNN_PROPAGATE_NAN && mode == CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-          "only one mode of pooling is simulated");
-  *how = {{{0, pad_h, pad_w}, {1, u, v}}, {1, height, width}};
-  return CUDNN_STATUS_SUCCESS;
-}
-
-cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling,
-                                  const void* alpha, Form x_form, const void* x, const void* beta,
-                                  Form y_form, void* y) {
-  require_plain(alpha, beta);
-  if (!pooling->gives(*y_form, *x_form, pooling->window)) {
-    return CUDNN_STATUS_BAD_PARAM;
-  }
-  enqueue(handle->stream, [=, how = *pooling, large = *x_form, small = *y_form] {
-    const std::vector<double> in = large.read(x);
-    std::vector<double> out(small.size());
-    std::vector<double> taps(small.size());
-    how.for_each_tap(small, large, how.window, [&](std::size_t to, std::size_t from, int) {
-      for (int c = 0; c < small.c; ++c) {
-        out[to + c] += in[from + c];
-        ++taps[to + c];
-      }
-    });
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] /= taps[i];
-    small.write(out, y);
-  });
-  return CUDNN_STATUS_SUCCESS;
-}
-
-cudnnStatus_t cudnnBatchNormalizationForwardInference(
-    cudnnHandle_t handle, cudnnBatchNormMode_t mode, const void* alpha, const void* beta,
-    Form x_form, const void* x, Form /*y_form*/, void* y, Form channel_form, const void* scale,
-    const void* bias, const void* mean, const void* variance, double epsilon) {
-  require_plain(alpha, beta);
-  if (mode != CUDNN_BATCHNORM_SPATIAL || std::cmp_not_equal(channel_form->size(), x_form->c)) {
-    return CUDNN_STATUS_BAD_PARAM;
-  }
-  enqueue(handle->stream, [=, images = *x_form, channels = *channel_form] {
-    const std::array given{channels.read(scale), channels.read(bias), channels.read(mean),
-                           channels.read(variance)};
-    std::vector<double> values = images.read(x);
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const std::size_t c = i % images.c;
-      values[i] =
-          given[1][c] + given[0][c] * (values[i] - given[2][c]) / std::sqrt(epsilon + given[3][c]);
-    }
-    images.write(values, y);
-  });
-  return CUDNN_STATUS_SUCCESS;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -13,7 +13,7 @@
 // work is done until something waits for it, and new memory is NaN.
 //
 // SIMULATED_GPUS sets the number of GPUs, which is otherwise 2, and SIMULATED_DRIVER the driver's
-// version.
+// version. With SIMULATED_POOLS=0 they have no memory pools.
 
 namespace candor::simulator {
 
@@ -33,6 +33,8 @@ inline Counts counts;
 
 /// The next launch of a graph on this GPU fails.
 inline std::atomic<int> failing_gpu = -1;
+/// No sum between GPUs ends.
+inline std::atomic<bool> link_is_dead = false;
 
 /// Ends the program, for a call that the real libraries would refuse or get wrong.
 void require(bool holds, const char* rule);
@@ -44,6 +46,7 @@ using Task = std::function<bool()>;
 
 void enqueue_task(cudaStream_t stream, Task task);
 void enqueue(cudaStream_t stream, const std::function<void()>& work);
+bool is_capturing(cudaStream_t stream);
 
 /// As in the runtime, a thread that has none is given GPU 0.
 int current_gpu();

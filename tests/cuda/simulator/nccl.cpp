@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
-#include <vector>
+#include <utility>
 
 #include "cuda/simulator/machine.h"
 
@@ -24,10 +24,13 @@ struct Sum {
 };
 
 struct Clique {
-  int size;
+  int size = 0;
+  std::set<int> gpus{};
   std::mutex mutex{};
   std::map<std::int64_t, std::shared_ptr<Sum>> open{};
 };
+
+thread_local std::shared_ptr<Clique> forming;
 
 template <class T>
 void add_up(const Sum& sum) {
@@ -45,35 +48,47 @@ struct ncclComm {
   int rank;
   int device_index;
   std::int64_t calls = 0;
+  bool is_busy = true;  ///< Until it is next asked.
   std::shared_ptr<std::atomic<bool>> is_aborted = std::make_shared<std::atomic<bool>>();
 };
 
 const char* ncclGetErrorString(ncclResult_t /*status*/) { return "a simulated error"; }
 
-ncclResult_t ncclCommInitAll(ncclComm_t* members, int size, const int* device_indices) {
-  if (std::ssize(std::set(device_indices, device_indices + size)) < size) return ncclInvalidUsage;
-  const auto clique = std::make_shared<Clique>();
-  clique->size = size;
-  for (int rank = 0; rank < size; ++rank) {
-    members[rank] = new ncclComm{clique, rank, device_indices[rank]};
-  }
+const char* ncclGetLastError(ncclComm_t /*member*/) { return ""; }
+
+ncclResult_t ncclGroupStart() { return ncclSuccess; }
+ncclResult_t ncclGroupEnd() { return ncclInProgress; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* /*id*/) {
+  forming = std::make_shared<Clique>();
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommDestroy(ncclComm_t member) {
-  delete member;
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* member, int size, ncclUniqueId /*id*/, int rank,
+                                    ncclConfig_t* config) {
+  require(config->blocking == 0, "a blocking communicator can hang");
+  if (!forming->gpus.insert(current_gpu()).second) return ncclInvalidUsage;
+  forming->size = size;
+  *member = new ncclComm{forming, rank, current_gpu()};
+  return ncclInProgress;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t member, ncclResult_t* status) {
+  *status = std::exchange(member->is_busy, false) ? ncclInProgress : ncclSuccess;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t member) {
   *member->is_aborted = true;
-  return ncclCommDestroy(member);
+  delete member;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t member, cudaStream_t stream) {
   require(from == to && op == ncclSum, "only sums in place are simulated");
   require(member->device_index == current_gpu(), "a communicator belongs to one GPU");
+  require(!std::exchange(member->is_busy, true), "a communicator must be ready for a call");
   ++counts.all_reduces;
   Clique& clique = *member->clique;
   std::unique_lock lock(clique.mutex);
@@ -88,11 +103,11 @@ ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDa
                  if (sum->is_done || *is_aborted) return true;
                  require_on_a_gpu(to, 4 * sum->count);
                  sum->arrived[rank] = to;
-                 if (std::ssize(sum->arrived) < size) return false;
+                 if (std::ssize(sum->arrived) < size || link_is_dead) return false;
                  (sum->type == ncclFloat32 ? add_up<float> : add_up<std::uint32_t>)(*sum);
                  return sum->is_done = true;
                });
-  return ncclSuccess;
+  return ncclInProgress;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -17,7 +17,6 @@
 #include <string_view>
 #include <vector>
 
-#include "backend/cuda/work/launch.h"
 #include "cuda/simulator/machine.h"
 
 using namespace candor::simulator;
@@ -64,6 +63,7 @@ struct Machine {
   std::list<CUstream_st> streams;
   std::map<const std::byte*, Allocation> memory;
   std::map<int, std::size_t> used;
+  std::map<int, std::size_t> idle;  ///< In a GPU's pool.
 };
 
 Machine& machine() {
@@ -124,7 +124,8 @@ std::shared_ptr<bool> mark(cudaStream_t stream) {
 
 cudaError_t take_memory(void** start, std::size_t bytes, int device_index) {
   const std::scoped_lock lock(machine().mutex);
-  if (device_index != pinned && machine().used[device_index] + bytes > memory_of_a_gpu) {
+  if (device_index != pinned &&
+      machine().used[device_index] + machine().idle[device_index] + bytes > memory_of_a_gpu) {
     return cudaErrorMemoryAllocation;
   }
   require(bytes > 0 && posix_memalign(start, 256, bytes) == 0, "an allocation must have bytes");
@@ -190,6 +191,8 @@ void enqueue(cudaStream_t stream, const std::function<void()>& work) {
   });
 }
 
+bool is_capturing(cudaStream_t stream) { return stream->capture.has_value(); }
+
 int current_gpu() {
   if (entered == nullptr) cudaSetDevice(0);
   return entered->device_index;
@@ -202,21 +205,6 @@ float round_to_bits(float value, int bits) {
 }
 
 }  // namespace candor::simulator
-
-// Backward, as no item may count on those before it.
-cudaError_t candor::detail::cuda::launch_on(cudaStream_t stream, std::int64_t items,
-                                            const Work& work) {
-  if (items < 1) return cudaErrorInvalidConfiguration;
-  if (!stream->capture) ++counts.kernels;
-  std::visit(
-      [&](const auto& kind) {
-        enqueue(stream, [kind, items] {
-          for (std::int64_t i = items; i-- > 0;) kind(i);
-        });
-      },
-      work);
-  return cudaSuccess;
-}
 
 cudaError_t cudaDriverGetVersion(int* version) {
   *version = setting("SIMULATED_DRIVER", CUDART_VERSION);
@@ -234,6 +222,9 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device_index*/) {
   std::ranges::copy(std::string_view("simulated"), properties->name);
   properties->major = 9;
+  properties->multiProcessorCount = 8;
+  properties->totalGlobalMem = memory_of_a_gpu;
+  properties->memoryPoolsSupported = setting("SIMULATED_POOLS", 1);
   return cudaSuccess;
 }
 
@@ -277,6 +268,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   }
   ++counts.waits;
   return work_until(*mark(stream), stream);
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  const std::scoped_lock lock(machine().mutex);
+  std::ranges::for_each(machine().streams, advance);
+  return stream->tasks.empty() ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -345,7 +342,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) {
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(machine().mutex);
   *total = memory_of_a_gpu;
-  *free = *total - machine().used[current_gpu()];
+  *free = *total - machine().used[current_gpu()] - machine().idle[current_gpu()];
   return cudaSuccess;
 }
 
@@ -354,26 +351,41 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
   return cudaSuccess;
 }
 
-cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
-  current_gpu();
-  delete pool;
-  return cudaSuccess;
-}
-
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*name*/,
                                     void* /*value*/) {
   return cudaSuccess;
 }
-cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*pool*/, std::size_t /*kept*/) { return cudaSuccess; }
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr name, void* value) {
+  const std::scoped_lock lock(machine().mutex);
+  const std::size_t idle =
+      name == cudaMemPoolAttrReservedMemCurrent ? machine().idle[pool->device_index] : 0;
+  *static_cast<std::uint64_t*>(value) = machine().used[pool->device_index] + idle;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, std::size_t /*kept*/) {
+  const std::scoped_lock lock(machine().mutex);
+  machine().idle[pool->device_index] = 0;
+  return cudaSuccess;
+}
 
 cudaError_t cudaMallocFromPoolAsync(void** start, std::size_t bytes, cudaMemPool_t pool,
                                     cudaStream_t stream) {
   require(!stream->capture, "nothing may be allocated in a capture");
+  const std::scoped_lock lock(machine().mutex);
+  std::size_t& idle = machine().idle[pool->device_index];
+  idle -= std::min(idle, bytes);
   return take_memory(start, bytes, pool->device_index);
 }
 
 cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
-  uncount(start);
+  {
+    const std::scoped_lock lock(machine().mutex);
+    machine().idle[stream->device_index] +=
+        machine().memory.at(static_cast<std::byte*>(start)).bytes;
+    uncount(start);
+  }
   push(stream, [start] { return release(start); });
   return cudaSuccess;
 }

@@ -2,7 +2,6 @@
 
 #include "base/report.h"
 #include "candor/ops.h"
-#include "runtime/gpu.h"
 #include "scoring/kinds.h"
 #include "scoring/specs.h"
 
@@ -33,7 +32,7 @@ constexpr std::size_t r2_sums_per_column = 5;
 
 Tensor r2_sums(const Tensor& y_true, const Tensor& y_pred, const Tensor& weights) {
   // The variance is a difference of sums, which float32 loses if the targets lie far from 0.
-  const Tensor y = current_gpu() ? y_true : cast(y_true, DType::float64);
+  const Tensor y = cast(y_true, DType::float64);
   const auto total = [&](const Tensor& x) { return column_sums(cast(x, y.dtype())); };
   return stack({total(weights != 0), total(weights), total(weights * y), total(weights * square(y)),
                 total(weights * square(y - y_pred))},

@@ -10,11 +10,7 @@ namespace {
 
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(int device_index) : device_(std::make_shared<Queue>(device_index)) {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, device_index), "cudaGetDeviceProperties");
-    has_only_float32_ = properties.major < 8;
-  }
+  explicit GpuBackend(int device_index) : device_(std::make_shared<Queue>(device_index)) {}
 
   void fuse(Program& program) const override {
     fuse_transposes(program, Broadcasts::one_matrix);
@@ -25,7 +21,7 @@ class GpuBackend final : public Backend {
   std::unique_ptr<Plan> make_plan(Program program, int /*threads*/) override {
     const DeviceGuard scope(device_.queue().device_index());
     for (Instruction& instruction : program.instructions) {
-      if (has_only_float32_) instruction.precision = ProductPrecision::float32;
+      if (device_.launcher().has_only_float32()) instruction.precision = ProductPrecision::float32;
     }
     return std::make_unique<GpuPlan>(std::move(program), device_);
   }
@@ -34,7 +30,6 @@ class GpuBackend final : public Backend {
 
  private:
   Device device_;
-  bool has_only_float32_ = false;  ///< TF32 and bfloat16 came with Ampere.
 };
 
 }  // namespace

@@ -53,8 +53,7 @@ bool Device::gather_rows(const Buffer& batch, void* to) {
   const std::unique_ptr<DeviceCopy> indices = queue_->allocate(picks.size() * sizeof(std::int32_t));
   upload(std::as_bytes(std::span(picks)), indices->address);
   launcher_.launch(static_cast<std::int64_t>(batch.size()),
-                   Gather<std::uint8_t>{{1, count, width},
-                                        std::ssize(picks),
+                   Gather<std::uint8_t>{count, std::ssize(picks), width,
                                         static_cast<const std::uint8_t*>(address_of(*table)),
                                         static_cast<const std::int32_t*>(indices->address),
                                         static_cast<std::uint8_t*>(to)});

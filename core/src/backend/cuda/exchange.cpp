@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <vector>
 
+#include "backend/cuda/nccl_member.h"
 #include "base/report.h"
 #include "plan/devices.h"
 
@@ -17,7 +19,7 @@ class GpuRing final : public DeviceLink {
     int device_index = 0;
     int leader = 0;
     std::vector<int> followers;
-    cuda::Owned<ncclComm_t, ncclCommDestroy> communicator;  ///< A leader's, if there are several.
+    std::optional<cuda::NcclMember> nccl;  ///< A leader's, if there are several.
     cuda::Stream beside;  ///< For sums that travel while the backward pass goes on.
     cuda::Event filled;
     cuda::Event copied;
@@ -43,10 +45,8 @@ class GpuRing final : public DeviceLink {
     shares_gpus = leaders.size() < device_indices.size();
     if (leaders.size() == 1) return;
     const cuda::DeviceGuard scope(device_indices.front());
-    std::vector<ncclComm_t> all(leaders.size());
-    cuda::check(ncclCommInitAll(all.data(), static_cast<int>(all.size()), leaders_gpus.data()),
-                "ncclCommInitAll");
-    for (std::size_t i = 0; i < all.size(); ++i) seats[leaders[i]].communicator.reset(all[i]);
+    std::vector<cuda::NcclMember> all = cuda::NcclMember::connect(leaders_gpus);
+    for (std::size_t i = 0; i < all.size(); ++i) seats[leaders[i]].nccl = std::move(all[i]);
   }
   GpuRing(const GpuRing&) = delete;
   GpuRing& operator=(const GpuRing&) = delete;
@@ -54,6 +54,9 @@ class GpuRing final : public DeviceLink {
   ~GpuRing() override {
     for (Seat& seat : seats) {
       const cuda::DeviceGuard scope(seat.device_index);
+      for (const cuda::Event& sum : seat.summed) {
+        if (!is_broken) cudaEventSynchronize(sum.get());  // Or it would be aborted.
+      }
       seat = {};
     }
   }
@@ -120,9 +123,9 @@ class RingExchange final : public Exchange {
 
   /// A sum that some replica never joins would keep the GPU busy for ever.
   ~RingExchange() override {
-    if (is_closed_ || own_.communicator == nullptr) return;
+    if (is_closed_ || !own_.nccl) return;
     ring_.is_broken = true;
-    ncclCommAbort(own_.communicator.release());
+    own_.nccl.reset();
   }
 
   void send(int bucket, void* values) override {
@@ -169,13 +172,8 @@ class RingExchange final : public Exchange {
   }
 
   void sum_over_gpus(int bucket, void* values, cudaStream_t stream) const {
-    if (own_.communicator != nullptr) {
-      const ncclDataType_t type =
-          buckets_[bucket].dtype == DType::float32 ? ncclFloat32 : ncclInt32;
-      check(ncclAllReduce(values, values, buckets_[bucket].elements, type, ncclSum,
-                          own_.communicator.get(), stream),
-            "ncclAllReduce");
-    }
+    if (own_.nccl)
+      own_.nccl->sum(values, buckets_[bucket].elements, buckets_[bucket].dtype, stream);
     record(own_.summed[bucket], stream);
   }
 

@@ -30,7 +30,15 @@ Launcher::Libraries& Launcher::borrow_libraries(int device_index) {
 }
 
 Launcher::Launcher(int device_index, cudaStream_t stream)
-    : own_(stream), target_(stream), libraries_(borrow_libraries(device_index)) {}
+    : Launcher(device_index, stream, properties_of(device_index)) {}
+
+Launcher::Launcher(int device_index, cudaStream_t stream, const cudaDeviceProp& properties)
+    : own_(stream),
+      target_(stream),
+      multiprocessors_(properties.multiProcessorCount),
+      memory_bytes_(static_cast<std::int64_t>(properties.totalGlobalMem)),
+      has_only_float32_(properties.major < 8),
+      libraries_(borrow_libraries(device_index)) {}
 
 Launcher::~Launcher() { libraries_.is_borrowed = false; }
 

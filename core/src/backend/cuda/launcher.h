@@ -19,12 +19,20 @@ class Launcher {
   ~Launcher();
 
   cudaStream_t stream() const { return target_; }
+  int multiprocessors() const { return multiprocessors_; }
+  /// About how many threads keep it busy.
+  std::int64_t resident_threads() const { return std::int64_t{1024} * multiprocessors_; }
+  std::int64_t memory_bytes() const { return memory_bytes_; }
+  /// TF32 and bfloat16 came with Ampere.
+  bool has_only_float32() const { return has_only_float32_; }
+
   /// The libraries take a second or so to start, so each is started on first use.
   cudnnHandle_t cudnn();
   cublasLtHandle_t cublas();
 
-  void launch(std::int64_t items, const Work& work) const {
-    if (items > 0) check(launch_on(target_, items, work), "a kernel's launch");
+  /// `count` is of its items or its blocks.
+  void launch(std::int64_t count, const Work& work) const {
+    if (count > 0) check(launch_on(target_, count, work, launches_early_), "a kernel's launch");
   }
   void fill(void* start, int byte, std::size_t bytes) const;
 
@@ -35,6 +43,8 @@ class Launcher {
  private:
   struct Libraries;
 
+  Launcher(int device_index, cudaStream_t stream, const cudaDeviceProp& properties);
+
   static Libraries& borrow_libraries(int device_index);
   void aim_at(cudaStream_t stream);
 
@@ -42,6 +52,10 @@ class Launcher {
   cudaStream_t target_;
   /// Not its own, on which other threads may be freeing memory or reading results.
   Stream for_capture_ = make_stream();
+  int multiprocessors_;
+  std::int64_t memory_bytes_;
+  bool has_only_float32_;
+  bool launches_early_ = can_launch_early() && !std::getenv("TUNE_LATE");  // TUNE
   Libraries& libraries_;
 };
 

@@ -51,21 +51,13 @@ Queue::Queue(int device_index) : device_index_(device_index) {
   const DeviceGuard scope(device_index);
   check(cudaSetDevice(device_index), "cudaSetDevice");
   stream_ = make_stream();
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = {cudaMemLocationTypeDevice, device_index};
-  pool_ = create<decltype(pool_)>(cudaMemPoolCreate, "cudaMemPoolCreate", &properties);
-  // Or each wait would hand the free memory back to the driver.
-  std::uint64_t kept = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrReleaseThreshold, &kept),
-        "cudaMemPoolSetAttribute");
+  pool_ = pool_of(device_index);
 }
 
 Queue::~Queue() {
   const DeviceGuard scope(device_index_);
   cudaStreamSynchronize(stream());  // It may yet be writing to the pages.
   pages_.clear();
-  pool_ = nullptr;
   stream_ = nullptr;
 }
 
@@ -92,9 +84,7 @@ void Queue::check_allocation(cudaError_t status, std::size_t bytes) const {
 
 std::unique_ptr<DeviceCopy> Queue::allocate(std::size_t bytes) {
   void* start = nullptr;
-  const auto attempt = [&] {
-    return cudaMallocFromPoolAsync(&start, bytes, pool_.get(), stream());
-  };
+  const auto attempt = [&] { return cudaMallocFromPoolAsync(&start, bytes, pool_, stream()); };
   if (attempt() != cudaSuccess) {
     cudaGetLastError();
     trim();
@@ -119,7 +109,7 @@ std::unique_ptr<DeviceCopy> Queue::allocate_cell() {
 
 void Queue::trim() const {
   wait();
-  check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
+  check(cudaMemPoolTrimTo(pool_, 0), "cudaMemPoolTrimTo");
 }
 
 Queue::Block Queue::allocate_block(std::size_t bytes) {

@@ -53,7 +53,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
 
   int device_index_;
   Stream stream_;
-  Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+  cudaMemPool_t pool_ = nullptr;
   std::vector<PinnedMemory> pages_;
   std::mutex cells_mutex_;
   std::vector<void*> free_cells_;

@@ -45,6 +45,13 @@ using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 
+cudaDeviceProp properties_of(int device_index);
+
+/// The one that all threads share on a GPU. It keeps what is freed, until it is trimmed.
+cudaMemPool_t pool_of(int device_index);
+/// What that holds and nothing uses.
+std::size_t idle_bytes_on(int device_index);
+
 /// One that does not wait for the host program's default stream.
 Stream make_stream();
 Event make_event();

@@ -45,8 +45,7 @@ const GpuSurvey& survey_gpus() {
 }
 
 std::string describe_gpu(int device_index) {
-  cudaDeviceProp properties{};
-  cuda::check(cudaGetDeviceProperties(&properties, device_index), "cudaGetDeviceProperties");
+  const cudaDeviceProp properties = cuda::properties_of(device_index);
   const std::size_t cudnn = cudnnGetVersion();
   return fmt::format("{}, CUDA {}, cuDNN {}.{}", properties.name, cuda_version(CUDART_VERSION),
                      cudnn / 10'000, cudnn / 100 % 100);
@@ -57,7 +56,7 @@ double free_memory_of_gpu(int device_index) {
   std::size_t free = 0;
   std::size_t total = 0;
   cuda::check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-  return static_cast<double>(free);
+  return static_cast<double>(free + cuda::idle_bytes_on(device_index));
 }
 
 }  // namespace candor::detail

@@ -1,24 +1,9 @@
 #include "backend/cuda/kernels/folding.h"
-#include "backend/cuda/kernels/images.h"
-
-// cuDNN's training passes take their statistics inside one call, where the replicas could not
-// share them. So it does only the normalizing, and that only when nothing is fused into it.
 
 namespace candor::detail::cuda {
 namespace {
 
 Folding by_channel(const Value& x) { return {1, x.elements() / x.shape[-1], x.shape[-1]}; }
-
-Kernel normalize_in_cudnn(const Shape& shape, float epsilon, Launcher& gpu) {
-  const auto run = [=, cudnn = gpu.cudnn(), images = Images(shape),
-                    channels = Images({1, 1, 1, shape[3]})](const Operands& io) {
-    check(cudnnBatchNormalizationForwardInference(
-              cudnn, CUDNN_BATCHNORM_SPATIAL, &one, &zero, images.get(), io.in(0), images.get(),
-              io.out(), channels.get(), io.in(2), io.in(3), io.in(1), io.in(1) + shape[3], epsilon),
-          "cudnnBatchNormalizationForwardInference");
-  };
-  return {.run = run, .name = "cuDNN"};
-}
 
 }  // namespace
 
@@ -32,20 +17,15 @@ Kernel make_batch_norm(const Instruction& instruction, Launcher& gpu) {
   const Value& x = instruction.inputs[0];
   const float epsilon = instruction.get<NormSettings>().epsilon;
   const Fused& fused = instruction.fused;
-  // The variances follow the means, and have to be aligned too.
-  if (!fused.addend && !fused.relu && Images::are_few(x.shape) && x.shape[3] % 4 == 0) {
-    return normalize_in_cudnn(x.shape, epsilon, gpu);
-  }
-  const auto run = [=, &gpu](const Operands& io) {
-    gpu.launch(x.elements(), Finish{.x = io.in(0),
-                                    .out = io.out(),
-                                    .channels = x.shape[-1],
-                                    .moments = io.in(1),
-                                    .gamma = io.in(2),
-                                    .beta = io.in(3),
-                                    .epsilon = epsilon,
-                                    .addend = fused.addend ? io.in(4) : nullptr,
-                                    .relu = fused.relu});
+  const auto run = [=, &gpu, items = ChannelItems(x.elements(), x.shape[-1])](const Operands& io) {
+    const Epilogue norm{.means = io.in(1),
+                        .variances = io.in(1) + x.shape[-1],
+                        .gamma = io.in(2),
+                        .beta = io.in(3),
+                        .epsilon = epsilon,
+                        .relu = fused.relu,
+                        .addend = fused.addend ? io.in(4) : nullptr};
+    gpu.launch(items.count, Finish{items, norm, io.in(0), io.out()});
   };
   Kernel kernel{run, 0, {0}};
   if (fused.addend) kernel.overwritable.push_back(4);
@@ -74,9 +54,9 @@ Kernel make_batch_norm_grad(const Instruction& instruction, Launcher& gpu) {
   const Folding shape = by_channel(instruction.inputs[1]);
   const float epsilon = instruction.get<NormSettings>().epsilon;
   const auto run = [=, &gpu](const Operands& io) {
-    gpu.launch(shape.folded * shape.inner,
-               NormGradient{io.in(0), io.in(1), io.in(2), io.in(3), io.in(4), io.out(), shape.inner,
-                            epsilon, 1 / static_cast<float>(shape.folded)});
+    const ChannelItems items(shape.folded * shape.inner, shape.inner);
+    gpu.launch(items.count, NormGradient{items, io.in(0), io.in(1), io.in(2), io.in(3), io.in(4),
+                                         io.out(), epsilon, 1 / static_cast<float>(shape.folded)});
   };
   return {run, 0, {1, 0}};
 }

@@ -1,5 +1,6 @@
 #include "backend/cuda/kernels/cudnn_convolution.h"
 
+#include <algorithm>
 #include <span>
 
 #include "base/report.h"
@@ -78,9 +79,6 @@ CudnnConvolution::CudnnConvolution(cudnnHandle_t cudnn, Op pass, const Three<Sha
 template <class Ranking, class Rank, class Measure, class... Descriptors>
 void CudnnConvolution::choose(Rank rank, Measure measure, Descriptors... descriptors) {
   constexpr std::size_t modest_bytes = std::size_t{1} << 30;
-  const auto use_math = [&](cudnnMathType_t math) {
-    check(cudnnSetConvolutionMathType(convolution_.get(), math), "cudnnSetConvolutionMathType");
-  };
   // Any other kind lets cuDNN round float32 to TF32, and ALLOW_CONVERSION even to float16.
   const cudnnMathType_t allowed =
       precision_ == ProductPrecision::float32 ? CUDNN_FMA_MATH : CUDNN_TENSOR_OP_MATH;
@@ -90,8 +88,6 @@ void CudnnConvolution::choose(Rank rank, Measure measure, Descriptors... descrip
   check(rank(cudnn_, descriptors..., static_cast<int>(ranked.size()), &count, ranked.data()),
         "ranking cuDNN's convolutions");
 
-  int fewest_flaws = 4;
-  cudnnMathType_t chosen_math = allowed;
   for (const Ranking& entry : std::span(ranked).first(count)) {
     const bool needs_plain_math = allowed != CUDNN_FMA_MATH && entry.mathType == CUDNN_DEFAULT_MATH;
     const cudnnMathType_t math = needs_plain_math ? CUDNN_DEFAULT_MATH : allowed;
@@ -103,37 +99,48 @@ void CudnnConvolution::choose(Rank rank, Measure measure, Descriptors... descrip
     }
     const int flaws =
         (entry.determinism == CUDNN_DETERMINISTIC ? 0 : 2) + (bytes > modest_bytes ? 1 : 0);
-    if (flaws >= fewest_flaws) continue;
-    fewest_flaws = flaws;
-    algorithm_ = entry.algo;
-    workspace_bytes_ = bytes;
-    chosen_math = math;
+    choices_.push_back({entry.algo, math, bytes, flaws});
   }
-  check(algorithm_ < 0 ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
+  check(choices_.empty() ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS,
         "finding an algorithm for this convolution");
-  use_math(chosen_math);
+  std::ranges::stable_sort(choices_, {}, &Choice::flaws);
+  workspace_bytes_ = choices_.front().workspace_bytes;
+  std::erase_if(choices_,
+                [&](const Choice& other) { return other.workspace_bytes > workspace_bytes_; });
 }
 
-void CudnnConvolution::run(const Three<void*>& arrays, void* workspace) const {
+void CudnnConvolution::use_math(cudnnMathType_t math) const {
+  check(cudnnSetConvolutionMathType(convolution_.get(), math), "cudnnSetConvolutionMathType");
+}
+
+void CudnnConvolution::run(const Three<void*>& arrays, void* workspace) {
+  for (;; choices_.erase(choices_.begin())) {
+    use_math(choices_.front().math);
+    const cudnnStatus_t status = attempt(algorithm(), arrays, workspace);
+    if (CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED || choices_.size() == 1) {
+      return check(status, "cuDNN's convolution");
+    }
+  }
+}
+
+cudnnStatus_t CudnnConvolution::attempt(int algorithm, const Three<void*>& arrays,
+                                        void* workspace) const {
   const auto [x, kernel, y] = arrays;
   if (pass_ == Op::conv) {
-    check(cudnnConvolutionForward(cudnn_, &one, x_.get(), x, kernel_.get(), kernel,
-                                  convolution_.get(),
-                                  static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), workspace,
-                                  workspace_bytes_, &zero, y_.get(), y),
-          "cudnnConvolutionForward");
-  } else if (pass_ == Op::conv_input_grad) {
-    check(cudnnConvolutionBackwardData(cudnn_, &one, kernel_.get(), kernel, y_.get(), y,
-                                       convolution_.get(),
-                                       static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_),
-                                       workspace, workspace_bytes_, &zero, x_.get(), x),
-          "cudnnConvolutionBackwardData");
-  } else {
-    check(cudnnConvolutionBackwardFilter(cudnn_, &one, x_.get(), x, y_.get(), y, convolution_.get(),
-                                         static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_),
-                                         workspace, workspace_bytes_, &zero, kernel_.get(), kernel),
-          "cudnnConvolutionBackwardFilter");
+    return cudnnConvolutionForward(cudnn_, &one, x_.get(), x, kernel_.get(), kernel,
+                                   convolution_.get(),
+                                   static_cast<cudnnConvolutionFwdAlgo_t>(algorithm), workspace,
+                                   workspace_bytes_, &zero, y_.get(), y);
   }
+  if (pass_ == Op::conv_input_grad) {
+    return cudnnConvolutionBackwardData(cudnn_, &one, kernel_.get(), kernel, y_.get(), y,
+                                        convolution_.get(),
+                                        static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm),
+                                        workspace, workspace_bytes_, &zero, x_.get(), x);
+  }
+  return cudnnConvolutionBackwardFilter(cudnn_, &one, x_.get(), x, y_.get(), y, convolution_.get(),
+                                        static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm),
+                                        workspace, workspace_bytes_, &zero, kernel_.get(), kernel);
 }
 
 }  // namespace candor::detail::cuda

@@ -2,10 +2,10 @@
 
 #include <array>
 #include <cstddef>
+#include <vector>
 
 #include "backend/cuda/kernels/images.h"
-#include "candor/precision.h"
-#include "graph/op.h"
+#include "backend/cuda/kernels/kernels.h"
 
 namespace candor::detail::cuda {
 
@@ -21,11 +21,22 @@ class CudnnConvolution {
                    ProductPrecision precision);
 
   std::size_t workspace_bytes() const { return workspace_bytes_; }
-  int algorithm() const { return algorithm_; }
+  int algorithm() const { return choices_.front().algorithm; }
 
-  void run(const Three<void*>& arrays, void* workspace) const;
+  /// If cuDNN refuses the algorithm after all, it goes on to the next that fits the workspace.
+  void run(const Three<void*>& arrays, void* workspace);
 
  private:
+  struct Choice {
+    int algorithm;
+    cudnnMathType_t math;
+    std::size_t workspace_bytes;
+    int flaws;
+  };
+
+  void use_math(cudnnMathType_t math) const;
+  cudnnStatus_t attempt(int algorithm, const Three<void*>& arrays, void* workspace) const;
+
   template <class Ranking, class Rank, class Measure, class... Descriptors>
   void choose(Rank rank, Measure measure, Descriptors... descriptors);
 
@@ -36,8 +47,11 @@ class CudnnConvolution {
   Images y_;
   Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor> kernel_;
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> convolution_;
-  int algorithm_ = -1;
+  std::vector<Choice> choices_;  ///< The best first.
   std::size_t workspace_bytes_ = 0;
 };
+
+/// Any pass, without its epilogue.
+Kernel make_cudnn_convolution(const Instruction& instruction, Launcher& gpu);
 
 }  // namespace candor::detail::cuda

@@ -1,5 +1,5 @@
-#include "backend/cuda/kernels/formula_terms.h"
 #include "backend/cuda/kernels/kernels.h"
+#include "backend/cuda/kernels/steps.h"
 
 namespace candor::detail::cuda {
 namespace {
@@ -7,10 +7,14 @@ namespace {
 template <class T>
 Kernel map_in(const Instruction& instruction, Launcher& gpu) {
   const Value& result = instruction.outputs.front();
-  Map<T> map{.terms = terms_of(formula_of(instruction)), .dtype = result.dtype};
+  const std::size_t count = instruction.inputs.size();
+  Map<T> map;
+  map.steps = steps_of(formula_of(instruction));
+  map.elements = result.elements();
+  map.dtype = result.dtype;
   std::reverse_copy(result.shape.begin(), result.shape.end(), map.sizes.begin());
   Kernel kernel;
-  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+  for (std::size_t i = 0; i < count; ++i) {
     const Value& input = instruction.inputs[i];
     auto& argument = map.arguments[i];
     argument.dtype = input.dtype;
@@ -20,10 +24,10 @@ Kernel map_in(const Instruction& instruction, Launcher& gpu) {
     }
     if (argument.is_whole) kernel.overwritable.push_back(i);
   }
-  kernel.run = [&gpu, map, items = result.elements()](const Operands& io) mutable {
-    for (int i = 0; i < map.terms.arguments; ++i) map.arguments[i].values = io.inputs[i];
+  kernel.run = [&gpu, map, count](const Operands& io) mutable {
+    for (std::size_t i = 0; i < count; ++i) map.arguments[i].values = io.inputs[i];
     map.out = io.outputs[0];
-    gpu.launch(items, map);
+    gpu.launch(map.steps.blocks_for(map.elements), map);
   };
   return kernel;
 }
@@ -31,8 +35,8 @@ Kernel map_in(const Instruction& instruction, Launcher& gpu) {
 }  // namespace
 
 Kernel make_map(const Instruction& instruction, Launcher& gpu) {
-  return instruction.computes_in == DType::int32 ? map_in<std::int32_t>(instruction, gpu)
-                                                 : map_in<float>(instruction, gpu);
+  return visit_number(instruction.computes_in,
+                      [&]<class T>(T) { return map_in<T>(instruction, gpu); });
 }
 
 Kernel make_all_finite(const Instruction& instruction, Launcher& gpu) {
@@ -43,9 +47,9 @@ Kernel make_all_finite(const Instruction& instruction, Launcher& gpu) {
     Batcher<FiniteChecks> checks(gpu);
     std::int64_t bounded = bound.elements;
     for (std::size_t i = 0; i < inputs.size(); bounded -= inputs[i++].elements()) {
-      if (inputs[i].dtype == DType::int32) continue;
-      checks.add({io.inputs[i], inputs[i].elements(), bounded, io.out<std::uint8_t>(),
-                  limit_in<float>(bound.limit), inputs[i].dtype == DType::boolean});
+      if (inputs[i].dtype != DType::boolean && !is_floating(inputs[i].dtype)) continue;
+      checks.add({io.inputs[i], inputs[i].elements(), bounded, io.out<std::uint8_t>(), bound.limit,
+                  inputs[i].dtype});
     }
     checks.flush();
   }};

@@ -35,11 +35,6 @@ class Images {
 
   cudnnTensorDescriptor_t get() const { return descriptor_.get(); }
 
-  /// Whether cuDNN's pooling and normalization take them. They launch a block for each image.
-  static bool are_few(const Shape& shape) {
-    return shape.rank() == 4 && shape[0] < 1 << 16 && shape.elements() < std::int64_t{1} << 31;
-  }
-
  private:
   std::shared_ptr<cudnnTensorStruct> descriptor_;
 };

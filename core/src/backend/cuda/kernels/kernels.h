@@ -21,7 +21,11 @@ Kernel make_all_finite(const Instruction& instruction, Launcher& gpu);  // and a
 Kernel make_generator(const Instruction& instruction, Launcher& gpu);   // iota, random
 Kernel make_copy(const Instruction& instruction, Launcher& gpu);        // unit_range, send, receive
 Kernel make_strided_copy(const Instruction& instruction, Launcher& gpu);  // concat, split
-Kernel make_gather(const Instruction& instruction, Launcher& gpu);        // and scatter_add
+Kernel make_gather(const Instruction& instruction, Launcher& gpu);
+Kernel make_scatter(const Instruction& instruction, Launcher& gpu);  // scatter_add, replace_rows
+Kernel make_argsort(const Instruction& instruction, Launcher& gpu);
+Kernel make_first_occurrences(const Instruction& instruction, Launcher& gpu);
+Kernel make_cumsum(const Instruction& instruction, Launcher& gpu);
 Kernel make_reduce(const Instruction& instruction, Launcher& gpu);
 Kernel make_softmax(const Instruction& instruction, Launcher& gpu);  // and cross-entropies
 Kernel make_matmul(const Instruction& instruction, Launcher& gpu);
@@ -31,16 +35,19 @@ Kernel make_moments(const Instruction& instruction, Launcher& gpu);
 Kernel make_batch_norm(const Instruction& instruction, Launcher& gpu);
 Kernel make_batch_norm_sums(const Instruction& instruction, Launcher& gpu);
 Kernel make_batch_norm_grad(const Instruction& instruction, Launcher& gpu);
+Kernel make_row_norm(const Instruction& instruction, Launcher& gpu);
+Kernel make_row_norm_grad(const Instruction& instruction, Launcher& gpu);
+Kernel make_attention(const Instruction& instruction, Launcher& gpu);  // and its gradient
+Kernel make_recurrence(const Instruction& instruction, Launcher& gpu);
+Kernel make_recurrence_grad(const Instruction& instruction, Launcher& gpu);
 
-/// Adds a pass to a product for the work that was fused into it, if there is any.
+/// What was fused into a product.
+Epilogue epilogue_of(const Fused& fused, std::int64_t channels, const Operands& io);
+/// Adds a pass for that to a library's product, if there is any.
 Kernel with_epilogue(Kernel product, const Instruction& instruction, Launcher& gpu);
 
-/// visit_dtype, for those that a GPU has.
-template <class Use>
-auto with_type(DType dtype, Use use) {
-  if (dtype == DType::float32) return use(float{});
-  return dtype == DType::int32 ? use(std::int32_t{}) : use(std::uint8_t{});
-}
+/// Gives a result the values of its base, which may already lie there.
+void start_from(const void* base, void* result, std::size_t bytes, const Launcher& gpu);
 
 /// Divides a kernel's scratch memory into parts that are aligned as the libraries like.
 class ScratchParts {
@@ -48,15 +55,18 @@ class ScratchParts {
   static constexpr std::size_t alignment = 256;
 
   /// Returns its offset.
-  std::size_t add(std::size_t part_bytes) {
+  template <class T = std::byte>
+  std::size_t add(std::size_t count) {
     const std::size_t offset = end_;
-    end_ += (part_bytes + alignment - 1) / alignment * alignment;
+    end_ += (count * sizeof(T) + alignment - 1) / alignment * alignment;
     return offset;
   }
   std::size_t bytes() const { return end_ + alignment; }
 
-  static std::byte* at(const Operands& io, std::size_t offset) {
-    return io.scratch + (-reinterpret_cast<std::uintptr_t>(io.scratch) % alignment) + offset;
+  template <class T = std::byte>
+  static T* at(const Operands& io, std::size_t offset) {
+    return reinterpret_cast<T*>(
+        io.scratch + (-reinterpret_cast<std::uintptr_t>(io.scratch) % alignment) + offset);
   }
 
  private:

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/cuda/kernels/images.h"
 #include "backend/cuda/kernels/kernels.h"
 #include "graph/buffer.h"
 
@@ -25,9 +24,14 @@ std::int64_t spacing_of(const Shape& matrices, const Shape& results) {
   return is_broadcast ? 0 : matrices[-1] * matrices[-2];
 }
 
-MatrixLayout layout_of(const Shape& matrices, const Shape& results, std::int32_t count) {
+cudaDataType_t type_of(const Value& value) {
+  return value.dtype == DType::float64 ? CUDA_R_64F : CUDA_R_32F;
+}
+
+MatrixLayout layout_of(const Value& value, const Shape& results, std::int32_t count) {
+  const Shape& matrices = value.shape;
   auto layout = create<MatrixLayout>(cublasLtMatrixLayoutCreate, "cublasLtMatrixLayoutCreate",
-                                     CUDA_R_32F, matrices[-1], matrices[-2], matrices[-1]);
+                                     type_of(value), matrices[-1], matrices[-2], matrices[-1]);
   const std::int64_t spacing = spacing_of(matrices, results);
   const auto set = cublasLtMatrixLayoutSetAttribute;
   set_attribute(set, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, count);
@@ -35,7 +39,9 @@ MatrixLayout layout_of(const Shape& matrices, const Shape& results, std::int32_t
   return layout;
 }
 
-cublasComputeType_t compute_type(ProductPrecision precision) {
+cublasComputeType_t compute_type(const Instruction& instruction) {
+  const ProductPrecision precision = instruction.precision;
+  if (instruction.outputs[0].dtype == DType::float64) return CUBLAS_COMPUTE_64F;
   if (precision == ProductPrecision::float32) return CUBLAS_COMPUTE_32F;
   return precision == ProductPrecision::bfloat16 ? CUBLAS_COMPUTE_32F_FAST_16BF
                                                  : CUBLAS_COMPUTE_32F_FAST_TF32;
@@ -46,11 +52,12 @@ class MatrixProduct {
   /// Of `count` of the instruction's pairs of matrices.
   MatrixProduct(const Instruction& instruction, std::int32_t count, Launcher& gpu)
       : gpu_(gpu),
-        a_(layout_of(instruction.inputs[0].shape, instruction.outputs[0].shape, count)),
-        b_(layout_of(instruction.inputs[1].shape, instruction.outputs[0].shape, count)),
-        result_(layout_of(instruction.outputs[0].shape, instruction.outputs[0].shape, count)),
+        a_(layout_of(instruction.inputs[0], instruction.outputs[0].shape, count)),
+        b_(layout_of(instruction.inputs[1], instruction.outputs[0].shape, count)),
+        result_(layout_of(instruction.outputs[0], instruction.outputs[0].shape, count)),
         product_(create<decltype(product_)>(cublasLtMatmulDescCreate, "cublasLtMatmulDescCreate",
-                                            compute_type(instruction.precision), CUDA_R_32F)) {
+                                            compute_type(instruction),
+                                            type_of(instruction.outputs[0]))) {
     const auto transpose = [&](cublasLtMatmulDescAttributes_t which, bool on) {
       const std::int32_t operation = on ? CUBLAS_OP_T : CUBLAS_OP_N;
       set_attribute(cublasLtMatmulDescSetAttribute, product_, which, operation);
@@ -62,10 +69,13 @@ class MatrixProduct {
 
   std::size_t workspace_bytes() const { return choice_.workspaceSize; }
 
-  void run(const float* a, const float* b, float* result, void* workspace) const {
-    check(cublasLtMatmul(gpu_.cublas(), product_.get(), &one, b, b_.get(), a, a_.get(), &zero,
-                         result, result_.get(), result, result_.get(), &choice_.algo, workspace,
-                         workspace_bytes(), gpu_.stream()),
+  template <class T>
+  void run(const T* a, const T* b, T* result, void* workspace) const {
+    const T of_product = 1;
+    const T of_old = 0;
+    check(cublasLtMatmul(gpu_.cublas(), product_.get(), &of_product, b, b_.get(), a, a_.get(),
+                         &of_old, result, result_.get(), result, result_.get(), &choice_.algo,
+                         workspace, workspace_bytes(), gpu_.stream()),
           "cublasLtMatmul");
   }
 
@@ -115,11 +125,13 @@ Kernel make_matmul(const Instruction& instruction, Launcher& gpu) {
   const auto run = [=](const Operands& io) {
     for (std::int64_t done = 0; done < count; done += most_at_once) {
       const MatrixProduct& product = count - done > most_at_once ? *full : *last;
-      product.run(io.in(0) + done * sizes[0], io.in(1) + done * sizes[1],
-                  io.out() + done * sizes[2], ScratchParts::at(io, 0));
+      visit_real(result.dtype, [&]<class T>(T) {
+        product.run(io.in<T>(0) + done * sizes[0], io.in<T>(1) + done * sizes[1],
+                    io.out<T>() + done * sizes[2], ScratchParts::at(io, 0));
+      });
     }
   };
-  return {run, scratch.bytes(), {}, "cuBLASLt"};
+  return with_epilogue({run, scratch.bytes(), {}, "cuBLASLt"}, instruction, gpu);
 }
 
 }  // namespace candor::detail::cuda

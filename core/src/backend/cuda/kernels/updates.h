@@ -22,11 +22,12 @@ class UpdateLauncher {
  private:
   struct Group {
     const Formula* formula;
-    Updates work;
+    DType dtype;
+    UpdatesOfAnyType work;
     std::vector<std::size_t> members{};
   };
 
-  Group& group_for(const Formula& formula);
+  Group& group_for(const Formula& formula, DType dtype);
 
   std::vector<Group> groups_;
 };

@@ -22,8 +22,10 @@ std::optional<std::int64_t> indexed_size(const Instruction& instruction) {
 
 /// Its kernel sets the verdict itself, if it overflows.
 bool sums_integers(const Instruction& instruction) {
-  return instruction.op == Op::reduce && instruction.inputs[0].dtype == DType::int32 &&
-         instruction.get<Reduction>().kind == Reduction::Kind::sum;
+  const bool sums = instruction.op == Op::reduce
+                        ? instruction.get<Reduction>().kind == Reduction::Kind::sum
+                        : instruction.op == Op::plain && name_of(instruction) == "cumsum";
+  return sums && !is_floating(instruction.inputs[0].dtype);
 }
 
 template <class Total>
@@ -79,8 +81,8 @@ Kernel with_verdict(Kernel kernel, const Instruction& instruction, Launcher& gpu
 
 Judge judge_of(const Instruction& instruction) {
   if (sums_integers(instruction)) {
-    return [](const std::byte* bytes) {
-      return *bytes != std::byte{0} ? std::optional(overflow_fault(DType::int32)) : std::nullopt;
+    return [dtype = instruction.inputs[0].dtype](const std::byte* bytes) {
+      return *bytes != std::byte{0} ? std::optional(overflow_fault(dtype)) : std::nullopt;
     };
   }
   if (const std::optional<std::int64_t> size = indexed_size(instruction)) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "backend/cuda/work/divisor.h"
 #include "backend/cuda/work/several.h"
 #include "backend/math/elements.h"
 #include "backend/math/indexing.h"
@@ -87,24 +88,46 @@ CANDOR_EVERYWHERE void convert(Bfloat16 from, float& to) {
   memcpy(&to, &bits, sizeof to);
 }
 
+/// A StridedIndex that divides quickly.
+class Scattered {
+ public:
+  Scattered(const Shape& shape, const Strides& strides) {
+    const StridedIndex index(shape, strides);
+    std::ranges::copy(index.sizes, sizes_.begin());
+    steps_ = index.steps;
+    offset_ = index.offset;
+  }
+
+  CANDOR_EVERYWHERE std::int64_t operator()(std::int64_t position) const {
+    std::int64_t at = offset_;
+    for (int axis = 0; position > 0; ++axis) at += sizes_[axis].take_from(position) * steps_[axis];
+    return at;
+  }
+
+ private:
+  std::array<Divisor64, Shape::max_rank> sizes_;
+  std::array<std::int64_t, Shape::max_rank> steps_;
+  std::int64_t offset_;
+};
+
 /// Between a whole array and some places in another. An item is an element of the whole one.
-template <class Whole, class Spread = Whole>
+template <class Whole, class Larger = Whole>
 struct StridedCopy {
-  StridedIndex index;
+  Scattered index;
   Whole* whole;
-  Spread* spread;
-  bool reads_spread;
-  bool adds = false;  ///< To what is in those places. Only for float32.
+  Larger* larger;
+  bool reads_larger;
+  bool adds = false;  ///< To what is in those places. Only for floats.
 
   CANDOR_EVERYWHERE void operator()(std::int64_t i) const {
-    if (reads_spread) {
-      convert(spread[index(i)], whole[i]);
+    if (reads_larger) {
+      convert(larger[index(i)], whole[i]);
     } else if (adds) {
-      if constexpr (std::is_same_v<Spread, float> && std::is_same_v<Whole, float>) {
-        spread[index(i)] += whole[i];
+      if constexpr (std::is_floating_point_v<Larger>) {
+        larger[index(i)] += whole[i];
       }
     } else {
-      convert(whole[i], spread[index(i)]);
+      convert(whole[i], larger[index(i)]);
     }
   }
 };
@@ -112,37 +135,19 @@ struct StridedCopy {
 /// An item is an element of the result. An index out of range, which a check reports, gives 0.
 template <class T>
 struct Gather {
-  Folding table;
-  std::int64_t picks;
+  std::int64_t entries;
+  Divisor64 picks;
+  Divisor64 inner;
   const T* values;
   const std::int32_t* indices;
   T* out;
 
   CANDOR_EVERYWHERE void operator()(std::int64_t i) const {
-    const std::int64_t row = i / table.inner;
-    const std::int64_t index = indices[row % picks];
-    const std::int64_t from = (row / picks * table.folded + index) * table.inner + i % table.inner;
-    out[i] = index >= 0 && index < table.folded ? values[from] : T{0};
-  }
-};
-
-/// An item is a column of the table, so that the sums have one order and no races.
-struct ScatterAdd {
-  Folding table;
-  std::int64_t picks;
-  const float* updates;
-  const std::int32_t* indices;
-  float* out;
-
-  CANDOR_EVERYWHERE void operator()(std::int64_t i) const {
-    const std::int64_t slab = i / table.inner;
-    const std::int64_t column = i % table.inner;
-    for (std::int64_t pick = 0; pick < picks; ++pick) {
-      const std::int64_t index = indices[pick];
-      if (index < 0 || index >= table.folded) continue;
-      out[(slab * table.folded + index) * table.inner + column] +=
-          updates[(slab * picks + pick) * table.inner + column];
-    }
+    std::int64_t slab = i;
+    const std::int64_t column = inner.take_from(slab);
+    const std::int64_t index = indices[picks.take_from(slab)];
+    const bool exists = index >= 0 && index < entries;
+    out[i] = exists ? values[(slab * entries + index) * inner.size() + column] : T{0};
   }
 };
 

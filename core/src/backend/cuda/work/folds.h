@@ -1,49 +1,81 @@
 #pragma once
 
-#include <cstdint>
 #include <limits>
 #include <type_traits>
 
-#include "backend/math/elements.h"
-#include "backend/math/indexing.h"
+#include "backend/cuda/work/channels.h"
+#include "backend/cuda/work/teams.h"
 
-// Reductions. They go in rounds, with no atomics, so a sum has the same order on every run.
+// Reductions of (outer, folded, inner) to (outer, inner). A Rule has a Total, whose default is that
+// of no terms, and says what a term is, how two totals join, and what becomes of the last.
 
 namespace candor::detail::cuda {
 
-/// One round, which folds (outer, folded, inner) to (outer, parts, inner); an item is an element of
-/// that. Neighbouring items read neighbouring values. The Rule has a Total, whose default is that
-/// of no terms, and says what a term is, how two totals join, and what becomes of the last.
+/// For Teams. Where the results are too few to fill the GPU, each is folded in several parts, and
+/// Gathered joins those. An item is an element of (outer, parts, inner).
 template <class Rule>
 struct Fold {
   using Total = typename Rule::Total;
 
   Rule rule;
-  Folding shape;
-  std::int64_t parts;
-  const Total* from;  ///< Null in the first round.
-  Total* to;          ///< Null in the last.
+  std::int64_t folded;
+  Divisor64 inner;
+  Divisor64 parts;
+  Total* partial;  ///< (outer, inner, parts).
 
-  CANDOR_EVERYWHERE void operator()(std::int64_t item) const {
-    const std::int64_t column = item % shape.inner;
-    const std::int64_t row = item / shape.inner;
-    const std::int64_t first = row / parts * shape.folded * shape.inner + column;
+  CANDOR_EVERYWHERE Total part(std::int64_t item, Member me) const {
+    const std::int64_t column = inner.take_from(item);
+    const std::int64_t step = parts.size() * me.of;
+    std::int64_t k = parts.take_from(item) * me.of + me.number;
+    const std::int64_t first = item * folded * inner.size() + column;
+    const auto term = [&](std::int64_t at) {
+      return rule.term(first + at * inner.size(), at, column);
+    };
     Total total{};
-    for (std::int64_t k = row % parts; k < shape.folded; k += parts) {
-      const std::int64_t at = first + k * shape.inner;
-      total = rule.join(total, from != nullptr ? from[at] : rule.term(at, k, column));
+    for (; k + 3 * step < folded; k += 4 * step) {
+      const std::array terms{term(k), term(k + step), term(k + 2 * step), term(k + 3 * step)};
+      total = join(total, join(join(terms[0], terms[1]), join(terms[2], terms[3])));
     }
-    if (to != nullptr) {
-      to[item] = total;
-    } else {
-      rule.finish(item, total);
+    for (; k < folded; k += step) total = join(total, term(k));
+    return total;
+  }
+
+  CANDOR_EVERYWHERE Total join(Total a, Total b) const { return rule.join(a, b); }
+
+  CANDOR_EVERYWHERE void finish(std::int64_t item, Member me, Total total) const {
+    if (me.number > 0) return;
+    if (parts.size() == 1) return rule.finish(item, total);
+    const std::int64_t column = inner.take_from(item);
+    const std::int64_t part = parts.take_from(item);
+    partial[(item * inner.size() + column) * parts.size() + part] = total;
+  }
+};
+
+/// For Teams. An item is a result.
+template <class Rule>
+struct Gathered {
+  using Total = typename Rule::Total;
+
+  Rule rule;
+  std::int64_t parts;
+  const Total* partial;
+
+  CANDOR_EVERYWHERE Total part(std::int64_t item, Member me) const {
+    Total total{};
+    for (std::int64_t k = me.number; k < parts; k += me.of) {
+      total = join(total, partial[item * parts + k]);
     }
+    return total;
+  }
+  CANDOR_EVERYWHERE Total join(Total a, Total b) const { return rule.join(a, b); }
+  CANDOR_EVERYWHERE void finish(std::int64_t item, Member me, Total total) const {
+    if (me.number == 0) rule.finish(item, total);
   }
 };
 
 template <class T>
 struct Sum {
-  using Total = std::conditional_t<std::is_integral_v<T>, std::int64_t, T>;
+  using Total = std::conditional_t<std::is_integral_v<T>, __int128_t, T>;
 
   const T* x;
   T* out;
@@ -53,8 +85,24 @@ struct Sum {
   CANDOR_EVERYWHERE Total term(std::int64_t at, std::int64_t, std::int64_t) const { return x[at]; }
   CANDOR_EVERYWHERE Total join(Total a, Total b) const { return a + b; }
   CANDOR_EVERYWHERE void finish(std::int64_t i, Total total) const {
-    out[i] = static_cast<T>(total / divisor);
+    out[i] = static_cast<T>(std::is_integral_v<T> ? total : total / divisor);
     if (std::is_integral_v<T> && out[i] != total) *overflowed = 1;
+  }
+};
+
+/// Adds up the parts of a product whose terms were split.
+struct FinishedSum {
+  using Total = float;
+
+  const float* x;
+  float* out;
+  Divisor64 channels;
+  Epilogue epilogue;
+
+  CANDOR_EVERYWHERE Total term(std::int64_t at, std::int64_t, std::int64_t) const { return x[at]; }
+  CANDOR_EVERYWHERE Total join(Total a, Total b) const { return a + b; }
+  CANDOR_EVERYWHERE void finish(std::int64_t i, Total total) const {
+    epilogue.store(total, i % channels, i, out);
   }
 };
 
@@ -87,14 +135,26 @@ struct Extreme {
   }
 };
 
-/// Joins means and sums of squared deviations, as Chan, Golub and LeVeque (1979) do. Measured from
-/// the channel's first value, they keep their digits when the mean dwarfs the deviation.
+/// The mean of some values, and the sum of their squared deviations from it.
+struct Spread {
+  float count = 0;
+  float mean = 0;
+  float squares = 0;
+
+  /// After Chan, Golub and LeVeque (1979).
+  CANDOR_EVERYWHERE Spread joined(Spread other) const {
+    if (other.count == 0) return *this;
+    const float share = other.count / (count + other.count);
+    const float gap = other.mean - mean;
+    return {count + other.count, mean + gap * share,
+            squares + other.squares + gap * (gap * (count * share))};
+  }
+};
+
+/// Measured from the channel's first value, they keep their digits when the mean dwarfs the
+/// deviation.
 struct Moments {
-  struct Total {
-    float count = 0;
-    float mean = 0;
-    float squares = 0;
-  };
+  using Total = Spread;
 
   const float* x;
   float* out;
@@ -103,12 +163,7 @@ struct Moments {
   CANDOR_EVERYWHERE Total term(std::int64_t at, std::int64_t, std::int64_t channel) const {
     return {1, x[at] - x[channel], 0};
   }
-  CANDOR_EVERYWHERE Total join(Total a, Total b) const {
-    const float share = b.count / (a.count + b.count);
-    const float gap = b.mean - a.mean;
-    return {a.count + b.count, a.mean + gap * share,
-            a.squares + b.squares + gap * (gap * (a.count * share))};
-  }
+  CANDOR_EVERYWHERE Total join(Total a, Total b) const { return a.joined(b); }
   CANDOR_EVERYWHERE void finish(std::int64_t channel, Total total) const {
     out[channel] = x[channel] + total.mean;
     out[channels + channel] = total.squares / total.count;

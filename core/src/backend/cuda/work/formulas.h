@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-
+#include "backend/cuda/work/channels.h"
 #include "backend/cuda/work/several.h"
 #include "backend/math/draws.h"
 #include "backend/math/elements.h"
@@ -12,51 +10,99 @@
 
 namespace candor::detail::cuda {
 
-/// apply_function for one that is chosen at run time. The compiler makes a switch of it.
-template <std::size_t index = 0, class T>
-CANDOR_EVERYWHERE T apply_any(Function function, T x, T y, T z) {
-  constexpr auto candidate = static_cast<Function>(index);
-  if constexpr (computes_in<candidate, T>) {
-    if (function == candidate) return apply_function<candidate>(x, y, z);
-  }
-  if constexpr (index + 1 < function_count) {
-    return apply_any<index + 1>(function, x, y, z);
-  } else {
-    return x;
+/// visit_dtype, for those that a GPU computes with.
+template <class Use>
+CANDOR_EVERYWHERE auto with_type(DType dtype, Use use) {
+  if (dtype == DType::float32) return use(float{});
+  if (dtype == DType::float64) return use(double{});
+  if (dtype == DType::int64) return use(std::int64_t{});
+  return dtype == DType::int32 ? use(std::int32_t{}) : use(std::uint8_t{});
+}
+
+/// apply_function for one that is chosen at run time, from `first` up to but not including `end`.
+template <std::size_t first = 0, std::size_t end = function_count, class T>
+CANDOR_EVERYWHERE void apply_any(Function function, const std::array<const Lanes<T>*, 3>& operands,
+                                 Lanes<T>& result) {
+  constexpr auto candidate = static_cast<Function>(first);
+  if constexpr (constexpr std::size_t middle = (first + end) / 2; middle > first) {
+    if (static_cast<std::size_t>(function) < middle) {
+      apply_any<first, middle>(function, operands, result);
+    } else {
+      apply_any<middle, end>(function, operands, result);
+    }
+  } else if constexpr (computes_in<candidate, T>) {
+    const Lanes<T> x = *operands[0];
+    const Lanes<T> y = arity_of<candidate> > 1 ? *operands[1] : x;
+    const Lanes<T> z = arity_of<candidate> > 2 ? *operands[2] : x;
+    Lanes<T> made;
+    CANDOR_UNROLL
+    for (int k = 0; k < lanes; ++k) made[k] = apply_function<candidate>(x[k], y[k], z[k]);
+    result = made;
   }
 }
 
-/// A Formula's terms. Every thread takes the same path through them, so nothing diverges, and what
-/// lies between them never reaches the GPU's memory.
-struct Terms {
+/// A Formula, as steps on registers. Every thread takes the same path through them, so nothing
+/// diverges. The registers lie in shared memory, so nothing reaches the GPU's own on the way.
+struct Steps {
   static constexpr int most_arguments = 50;
   static constexpr int most_terms = 64;
+  static constexpr int most_results = 8;
+  /// A block's, which its threads divide among them.
+  static constexpr int all_registers = 1280;
 
   template <class T>
-  using Slots = std::array<T, most_arguments + most_terms>;
+  using Registers = std::array<Lanes<T>, all_registers>;
 
-  struct Term {
+  struct Step {
+    bool loads;  ///< The argument whose number is its first operand.
     Function function;
+    std::uint8_t to;
     std::array<std::uint8_t, 3> operands;
   };
 
-  int arguments = 0;
+  int threads = 0;
   int count = 0;
-  std::array<Term, most_terms> terms{};
+  std::array<Step, most_arguments + most_terms> steps{};
+  std::array<std::uint8_t, most_results> results{};
 
-  template <class T>
-  CANDOR_EVERYWHERE void run(Slots<T>& slots) const {
+  std::int64_t blocks_for(std::int64_t elements) const {
+    return divide_up(elements, std::int64_t{threads} * lanes);
+  }
+
+  /// Those of a thread. Lanes beyond the last element are absent.
+  CANDOR_EVERYWHERE Places places_of(std::int64_t block, int thread, std::int64_t elements) const {
+    Places places;
+    CANDOR_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      const std::int64_t place = (block * lanes + k) * threads + thread;
+      places[k] = place < elements ? place : -1;
+    }
+    return places;
+  }
+
+  /// `own` is the thread's first register.
+  template <class T, class Load>
+  CANDOR_EVERYWHERE void run(Lanes<T>* own, Load load_argument) const {
     for (int i = 0; i < count; ++i) {
-      const Term term = terms[i];
-      slots[arguments + i] = apply_any(term.function, slots[term.operands[0]],
-                                       slots[term.operands[1]], slots[term.operands[2]]);
+      const Step step = steps[i];
+      const auto at = [&](int index) { return own + index * threads; };
+      if (step.loads) {
+        *at(step.to) = load_argument(step.operands[0]);
+      } else {
+        apply_any(step.function,
+                  std::array<const Lanes<T>*, 3>{at(step.operands[0]), at(step.operands[1]),
+                                                 at(step.operands[2])},
+                  *at(step.to));
+      }
     }
   }
 };
 
-/// Computes in T, and stores the last term.
+/// Computes in T.
 template <class T>
-struct Map {
+struct Map : BlockDefaults {
+  using Shared = Steps::Registers<T>;
+
   struct Argument {
     const void* values;
     DType dtype;
@@ -64,75 +110,105 @@ struct Map {
     std::uint8_t axes;  ///< A bit for each axis that it is not broadcast along.
   };
 
-  Terms terms;
-  std::array<Argument, Terms::most_arguments> arguments{};
-  std::array<std::int64_t, Shape::max_rank> sizes{};  ///< The result's, the innermost first.
+  Steps steps;
+  std::array<Argument, Steps::most_arguments> arguments{};
+  std::array<Divisor64, Shape::max_rank> sizes{};  ///< The result's, the innermost first.
+  std::int64_t elements = 0;
   void* out = nullptr;
   DType dtype{};
 
-  CANDOR_EVERYWHERE void operator()(std::int64_t i) const {
-    Terms::Slots<T> slots;
-    for (int k = 0; k < terms.arguments; ++k) slots[k] = load(arguments[k], i);
-    terms.run(slots);
-    const T result = slots[terms.arguments + terms.count - 1];
-    if (dtype == dtype_of<T>) {
-      static_cast<T*>(out)[i] = result;
-    } else if (dtype == DType::int32) {
-      static_cast<std::int32_t*>(out)[i] = saturate<std::int32_t>(result);
-    } else {
-      static_cast<std::uint8_t*>(out)[i] = saturate<std::uint8_t>(result);
-    }
+  int threads() const { return steps.threads; }
+
+  template <class Block>
+  CANDOR_EVERYWHERE void operator()(Block& block, std::int64_t index) const {
+    block.each([&](int thread, Own&) {
+      const Places places = steps.places_of(index, thread, elements);
+      Lanes<T>* own = &block.shared[thread];
+      steps.run(own, [&](int argument) { return read(arguments[argument], places); });
+      const Lanes<T> result = own[steps.results[0] * steps.threads];
+      with_type(dtype, [&]<class To>(To) {
+        CANDOR_UNROLL
+        for (int k = 0; k < lanes; ++k) {
+          if (places[k] >= 0) static_cast<To*>(out)[places[k]] = saturate<To>(result[k]);
+        }
+      });
+    });
   }
 
-  CANDOR_EVERYWHERE T load(const Argument& argument, std::int64_t i) const {
-    const std::int64_t at = argument.is_whole ? i : place_in(argument.axes, i);
-    if (argument.dtype == dtype_of<T>) return static_cast<const T*>(argument.values)[at];
-    if (argument.dtype == DType::int32) {
-      return static_cast<T>(static_cast<const std::int32_t*>(argument.values)[at]);
-    }
-    return static_cast<const std::uint8_t*>(argument.values)[at];
+  CANDOR_EVERYWHERE Lanes<T> read(const Argument& argument, Places places) const {
+    if (!argument.is_whole) places = broadcast(argument.axes, places);
+    Lanes<T> values;
+    with_type(argument.dtype, [&]<class From>(From) {
+      const auto* from = static_cast<const From*>(argument.values);
+      CANDOR_UNROLL
+      for (int k = 0; k < lanes; ++k)
+        values[k] = places[k] >= 0 ? static_cast<T>(from[places[k]]) : 0;
+    });
+    return values;
   }
 
-  CANDOR_EVERYWHERE std::int64_t place_in(unsigned axes, std::int64_t i) const {
-    std::int64_t at = 0;
+  /// An absent place becomes the first.
+  CANDOR_EVERYWHERE Places broadcast(unsigned axes, Places rest) const {
+    Places places{};
     std::int64_t step = 1;
     for (int axis = 0; axes >> axis != 0; ++axis) {
-      if ((axes >> axis & 1) != 0) {
-        at += i % sizes[axis] * step;
-        step *= sizes[axis];
+      const std::int64_t spacing = (axes >> axis & 1) != 0 ? step : 0;
+      CANDOR_UNROLL
+      for (int k = 0; k < lanes; ++k) {
+        if (rest[k] >= 0) places[k] += sizes[axis].take_from(rest[k]) * spacing;
       }
-      i /= sizes[axis];
+      if (spacing > 0) step *= sizes[axis].size();
     }
-    return at;
+    return places;
   }
 };
 
 /// One optimizer's update of many weights. With the gate shut, each state keeps its old value.
-struct Updates {
-  static constexpr int most_states = 8;
+struct UpdatesOfAnyType : BlockDefaults {
+  static constexpr int most_weights = 32;
 
-  Terms terms;
+  Steps steps;
+  int arguments = 0;
   int states = 0;
-  std::array<std::uint8_t, most_states> results{};
   const std::uint8_t* gate = nullptr;
 
-  Numbering<32> weights;
+  Numbering<most_weights> blocks;
+  std::array<std::int64_t, most_weights> elements{};
   /// For each weight, a bit for each argument that has one value for all its elements.
-  std::array<std::uint64_t, 32> uniform{};
+  std::array<std::uint64_t, most_weights> uniform{};
   /// For each weight, its arguments and then its new states.
-  std::array<float*, 400> operands{};
+  std::array<void*, 312> operands{};
 
-  CANDOR_EVERYWHERE void operator()(std::int64_t item) const {
-    const auto place = weights.find(item);
-    const int first = place.part * (terms.arguments + states);
-    Terms::Slots<float> slots;
-    for (int k = 0; k < terms.arguments; ++k) {
-      slots[k] = operands[first + k][(uniform[place.part] >> k & 1) != 0 ? 0 : place.item];
-    }
-    terms.run(slots);
-    for (int k = 0; k < states; ++k) {
-      operands[first + terms.arguments + k][place.item] = slots[*gate != 0 ? results[k] : k];
-    }
+  int threads() const { return steps.threads; }
+};
+
+template <class T>
+struct Updates : UpdatesOfAnyType {
+  using Shared = Steps::Registers<T>;
+
+  template <class Block>
+  CANDOR_EVERYWHERE void operator()(Block& block, std::int64_t index) const {
+    const auto weight = blocks.find(index);
+    const int first = weight.part * (arguments + states);
+    block.each([&](int thread, Own&) {
+      const Places places = steps.places_of(weight.item, thread, elements[weight.part]);
+      const auto read = [&](int k) {
+        const auto* from = static_cast<const T*>(operands[first + k]);
+        if ((uniform[weight.part] >> k & 1) == 0) return load(from, places);
+        return Lanes<T>{{*from, *from, *from, *from}};
+      };
+      Lanes<T>* own = &block.shared[thread];
+      const bool is_open = *gate != 0;
+      if (is_open) steps.run(own, read);
+      for (int state = 0; state < states; ++state) {
+        const Lanes<T> values = is_open ? own[steps.results[state] * steps.threads] : read(state);
+        auto* out = static_cast<T*>(operands[first + arguments + state]);
+        CANDOR_UNROLL
+        for (int k = 0; k < lanes; ++k) {
+          if (places[k] >= 0) out[places[k]] = values[k];
+        }
+      }
+    });
   }
 };
 
@@ -143,20 +219,39 @@ struct FindNonFinite {
   std::int64_t count;
   std::int64_t bounded;
   std::uint8_t* flag;
-  float limit;
-  bool has_bools;
+  double limit;
+  DType dtype;
 
-  std::int64_t items() const { return count; }
+  static constexpr int each = 8;
 
-  CANDOR_EVERYWHERE void operator()(std::int64_t i) const {
-    const float most = i < bounded ? limit : std::numeric_limits<float>::max();
-    const bool sound = has_bools ? static_cast<const std::uint8_t*>(values)[i] != 0
-                                 : is_within(static_cast<const float*>(values)[i], most);
-    if (!sound) *flag = 0;
+  CANDOR_EVERYWHERE std::int64_t items() const { return divide_up(count, each); }
+
+  CANDOR_EVERYWHERE void operator()(std::int64_t item) const {
+    const bool is_sound = dtype == DType::float32   ? holds<float>(item)
+                          : dtype == DType::float64 ? holds<double>(item)
+                                                    : holds<std::uint8_t>(item);
+    if (!is_sound) *flag = 0;
+  }
+
+  template <class T>
+  CANDOR_EVERYWHERE bool holds(std::int64_t i) const {
+    bool is_sound = true;
+    CANDOR_UNROLL
+    for (int k = 0; k < each; ++k, i += items()) {
+      const std::int64_t at = i < count ? i : count - 1;
+      const T value = static_cast<const T*>(values)[at];
+      if constexpr (std::is_integral_v<T>) {
+        is_sound &= value != 0;
+      } else {
+        is_sound &=
+            is_within(value, at < bounded ? limit_in<T>(limit) : std::numeric_limits<T>::max());
+      }
+    }
+    return is_sound;
   }
 };
 
-using FiniteChecks = Several<FindNonFinite, 80>;
+using FiniteChecks = Several<FindNonFinite, 64>;
 
 template <class T>
 struct AddTo {

@@ -1,12 +1,6 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-
-#include "base/everywhere.h"
-
-// A piece of work is a value with an operator() that does one item, and that shares nothing with
-// the other items. It travels as its kernel's argument, so it holds no more than 4 KiB.
+#include "backend/cuda/work/block.h"
 
 namespace candor::detail::cuda {
 
