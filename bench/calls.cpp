@@ -1,6 +1,7 @@
 // Times the calls around a step.
 //
 //   predict   Model::predict on resnet20, for one batch of so many images.
+//   latency   A Predictor on one example. mobilenet's is 224 x 224, and minilm's has 64 tokens.
 //   fit       Epochs of fit on CIFAR-10, from CANDOR_DATA, with shuffling, augmentation and checks.
 //             They take turns with as many bare steps, and `ratio` is the median of the pairs.
 //   planning  The first step of a chain of so many layers, from building the model.
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <string>
 
 #include "benchmarks.h"
@@ -24,6 +26,26 @@ void time_predict(benchmark::State& state, const Workload& workload) {
     benchmark::DoNotOptimize(model.predict(images, {.batch_size = batch[0]})[0].to_vector());
   }
   state.counters["parameters"] = static_cast<double>(workload.trainable_parameters);
+}
+
+/// One example at a time, through a Predictor.
+void time_latency(benchmark::State& state, const std::function<Predictor()>& make) {
+  Predictor predictor = make();
+  for ([[maybe_unused]] auto iteration : state) predictor.run();
+  benchmark::DoNotOptimize(predictor.output().front());
+}
+
+Predictor predictor_of(const Workload& workload, const Shape& batch) {
+  const Tensor input = Input(batch.without(0));
+  return {Model(input, workload.network(input)), random_uniform(batch)};
+}
+
+Predictor minilm_encoder() {
+  return {PretrainedModel::from_config({{"model_type", "bert"},
+                                        {"hidden_size", 384},
+                                        {"num_hidden_layers", 6},
+                                        {"intermediate_size", 1536}}),
+          random_integers({1, 64}, 1, 30'000)};
 }
 
 /// Times each epoch, and then as many bare steps on one batch.
@@ -103,10 +125,16 @@ void register_calls() {
     if (name == "resnet20") {
       in_ms(benchmark::RegisterBenchmark("predict", time_predict, workload))->Arg(1)->Arg(128);
     }
+    if (name == "resnet20" || name == "resnet18" || name == "mobilenet" || name == "policy") {
+      const Shape one = name == "mobilenet" ? Shape{1, 224, 224, 3} : workload.batch.with(0, 1);
+      in_ms(benchmark::RegisterBenchmark(("latency/" + name).c_str(), time_latency,
+                                         [&workload, one] { return predictor_of(workload, one); }));
+    }
     if (data == nullptr || workload.batch.without(0) != Shape{32, 32, 3}) continue;
     in_ms(benchmark::RegisterBenchmark(("fit/" + name).c_str(), time_fit, workload, data))
         ->Iterations(1);
   }
+  in_ms(benchmark::RegisterBenchmark("latency/minilm", time_latency, minilm_encoder));
   in_ms(benchmark::RegisterBenchmark("planning", time_planning))
       ->Arg(10)
       ->Arg(100)

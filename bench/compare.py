@@ -6,7 +6,8 @@ TensorFlow's MirroredStrategy; with --suite all_reduce, one sum among them, besi
 With --suite untuned it times three more networks, and with --suite predict inference on resnet20
 for two batch sizes, beside PyTorch. With --suite sequences it times transformers and an LSTM beside
 PyTorch, with --suite breadth six other kinds of network, and with --suite transformers fine-tuning
-MiniLM and decoding with distilgpt2, beside that library. --suite gpu runs compare_at_once.py.
+MiniLM and decoding with distilgpt2, beside that library. With --suite latency it times a
+Predictor on one example, beside ONNX Runtime. --suite gpu runs compare_at_once.py.
 
 The peers' timers, torch_step.py and keras_step.py, are read from the shared folder. The peers are
 installed from PyPI into Candor's cache. Run it on an otherwise idle machine.
@@ -35,6 +36,7 @@ SECOND_BIASES = {"lstm": 1024}  # Parameters that PyTorch has and Keras's layout
 PACKAGES = {
     "torch": ["torch", "numpy"],
     "keras": ["keras", "tensorflow", "jax"],
+    "onnxruntime": ["onnxruntime", "onnxscript", "torch", "transformers"],
     "pandas": ["pandas"],
     "transformers": ["torch", "transformers"],
 }
@@ -96,6 +98,12 @@ SUITES = {
         "sequences",
     ),
     "predict": Suite("predict", ["1", "128"], TORCH, "more"),
+    "latency": Suite(
+        "latency",
+        ["resnet20", "resnet18", "mobilenet", "minilm", "policy"],
+        {"onnxruntime": Peer("onnxruntime", "bound")},
+        "latency",
+    ),
     "transformers": Suite(
         "transformers",
         ["minilm", "distilgpt2"],

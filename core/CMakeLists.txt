@@ -29,7 +29,7 @@ function(candor_simd_target name sources)
 endfunction()
 
 set(loops array_math channel_loops multiply_loops packing_loops pool_loops winograd_loops table)
-list(APPEND loops attention_loops row_norm_loops)
+list(APPEND loops attention_loops depthwise_loops row_norm_loops)
 candor_simd_target(portable "${loops}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   candor_simd_target(avx2 "${loops}" -mavx2 -mfma)

@@ -7,13 +7,17 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env CANDOR_PROFILE=1 CANDOR_PROFILE_
 
 # Five epochs of 25 steps, and of 7 batches of validation in which batch norm joins the convolution.
 set(number "[0-9]+\\.[0-9]+")
-foreach(row "conv2d +${number} +${number}% +125 +${number} +${number} .iB  conv_kernel_grad: (direct|winograd)"
-            "conv2d +${number} +${number}% +3[56] +${number} +${number} .iB  conv\\+batch_norm\\+relu: "
-            "batch_norm +${number} +${number}% +125 +- +${number} .iB  batch_norm_grad")
+foreach(row "conv2d +${number} +${number}% +125 +${number} +${number} .iB +[0-9]+ +${number}  conv_kernel_grad: (direct|winograd)"
+            "conv2d +${number} +${number}% +3[56] +${number} +${number} .iB +[0-9]+ +${number}  conv\\+batch_norm\\+relu: "
+            "batch_norm +${number} +${number}% +125 +- +${number} .iB +[0-9]+ +${number}  batch_norm_grad")
   if(NOT table MATCHES "\n${row}")
     message(FATAL_ERROR "no row is like ${row}:\n${table}")
   endif()
 endforeach()
+
+if(NOT table MATCHES "${number}% is serial.*predicted on [0-9]+ core")
+  message(FATAL_ERROR "there is no serial share:\n${table}")
+endif()
 
 file(READ ${trace} events)
 string(JSON first GET "${events}" 0)

@@ -63,6 +63,12 @@ endif()
 candor_samples(gpu ${PROJECT_SOURCE_DIR}/docs/gpu.md)
 candor_samples(distributed ${PROJECT_SOURCE_DIR}/docs/distributed.md)
 
+add_executable(steady_predictor steady_predictor.cpp)
+candor_configure(steady_predictor)
+target_compile_options(steady_predictor PRIVATE -O0)
+target_link_libraries(steady_predictor PRIVATE candor::candor)
+add_test(NAME predictor.allocates_nothing COMMAND steady_predictor)
+
 add_test(NAME profile
   COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:readme_1> -P ${CMAKE_CURRENT_SOURCE_DIR}/profile.cmake)
 
@@ -125,7 +131,7 @@ if(TARGET cifar10)
 endif()
 if(TARGET candor_bench)
   add_test(NAME bench.train_step COMMAND candor_bench --benchmark_min_time=0.01
-    "--benchmark_filter=/mlp|all_reduce|^train_step/|(checks|mirrored)/colorizer|preflight/resnet20|predict/1/|planning/10/")
+    "--benchmark_filter=/mlp|all_reduce|^train_step/|(checks|mirrored)/colorizer|preflight/resnet20|predict/1/|latency/policy|planning/10/")
   set_tests_properties(bench.train_step PROPERTIES PROCESSORS 2)
 endif()
 

@@ -150,6 +150,73 @@ TEST(Fusion, ADoubledImageBeforeAConvolutionNeverExists) {
   }
 }
 
+TEST(Fusion, Relu6JoinsWhatAReluJoins) {
+  Dice dice(11);
+  const Activation relu6("relu6");
+  for (int trial = 0; trial < 12; ++trial) {
+    const std::int64_t channels = dice.between(2, 70);
+    const Tensors in{
+        dice.tensor({dice.between(2, 5), dice.between(3, 12), dice.between(3, 12), channels}),
+        dice.tensor({channels}) + 5, dice.tensor({dice.between(1, 3), 3, 1, channels}),
+        dice.tensor({1, 1, channels, channels})};
+    const ConvolutionOptions depthwise{dice.between(1, 2), Padding::same, 1, channels};
+    const auto results = [&](const std::function<Tensor(const Tensor&)>& capped) {
+      const Tensor first = capped(batch_norm_training(in[0], in[1], in[1] / 2).output);
+      const Tensor second = capped(conv2d(first + 1, in[2], depthwise) + in[1]);
+      const Tensor y = conv2d(second, in[3]);
+      return with_gradients(mean(y * Dice(1).tensor(y.shape())), in);
+    };
+    const Tensors plain =
+        computed(false, [&] { return results([](const Tensor& x) { return clip(x, 0, 6); }); });
+    const Tensors fused =
+        computed(true, [&] { return results([&](const Tensor& x) { return relu6(x); }); });
+    for (std::size_t i = 0; i < plain.count(); ++i) expect_close(fused[i], plain[i], 2e-5);
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.fused.cap == 6; }), 4);
+  }
+}
+
+TEST(Fusion, AFewRowsOfATableReachItsDenseUpdateAlone) {
+  Dice dice(12);
+  for (int trial = 0; trial < 8; ++trial) {
+    const Tensor first = dice.tensor({dice.between(300, 3000), dice.between(1, 45)});
+    const Tensor picks = minimum(dice.labels({3, 20}, 400), 299) * (first.shape()[0] / 300);
+    const auto trained = [&](bool optimize) {
+      const bool before = detail::optimizing();
+      detail::set_optimizing(optimize);
+      const Variable table(first);
+      const AdamW optimizer({.learning_rate = 0.1, .weight_decay = 0.1});
+      for (int step = 0; step < 3; ++step) {
+        const Tensor loss = sum(square(gather(table, take(picks, step, 0))));
+        optimizer.apply(grad(loss, {table}));
+      }
+      detail::set_optimizing(before);
+      return table.value();
+    };
+    const Tensor fused = trained(true);
+    EXPECT_EQ(
+        count_in_last_plan([](const Instruction& i) { return i.fused.rows_argument.has_value(); }),
+        current_device() == "cpu:0" ? 1 : 0);
+    expect_close(fused, trained(false));
+  }
+}
+
+TEST(Fusion, AGradientOfAFewRowsIsStillRefusedIfItIsNotFinite) {
+  const Variable table(zeros({1000, 4}));
+  const SGD optimizer;
+  const auto descend = [&](float offset) {
+    const Tensor loss = sum(sqrt(gather(table, Tensor({7, 900}, {2})) + offset));
+    optimizer.apply(grad(loss, {table}));
+  };
+  EXPECT_EQ(errors_of([&] { descend(0); }).size(), 1);
+  for (int step = 0; step < 3; ++step) descend(1);
+  const Tensor before = table.value() + 0;
+  end_step();
+  table.assign(zeros({1000, 4}));
+  EXPECT_EQ(errors_of([&] { descend(0); }).size(), 1);
+  EXPECT_EQ(max(abs(table)).item(), 0);
+  EXPECT_EQ(sum(before != 0).item(), 8);
+}
+
 TEST(Fusion, AProductOfNoTermsStillGetsItsBias) {
   const Tensor bias({1.0, -2.0, 3.0}, {3});
   expect_values(relu(matmul(zeros({2, 0}), zeros({0, 3})) + bias), {1, 0, 3, 1, 0, 3});

@@ -70,6 +70,22 @@ TEST(Step, AFaultIsReportedOnceAndLaterStepsGoOn) {
   expect_values(fine, {2});
 }
 
+TEST(Plans, PackedWeightsAreKeptOnlyUntilTheyAreOverwritten) {
+  Dice dice(5);
+  for (int trial = 0; trial < 10; ++trial) {
+    const Variable weight(dice.tensor({dice.between(1, 200), dice.between(1, 200)}));
+    const Tensor x = dice.tensor({dice.between(1, 60), weight.shape()[0]});
+    const Tensor y = dice.tensor({x.shape()[0], weight.shape()[1]});
+    const SGD optimizer({.learning_rate = 1});
+    for (int use = 0; use < 8; ++use) {
+      expect_close(matmul(x, weight), sum(expand_dims(x, 2) * weight, 1), 1e-4);
+      expect_close(matmul(y, transpose(weight)), sum(expand_dims(y, 1) * weight, 2), 1e-4);
+      end_step();
+      if (use % 3 == 2) optimizer.apply(grad(sum(square(weight)) / 4, {weight}));
+    }
+  }
+}
+
 TEST(Step, UpdatesInPlaceOnlyWhenNothingHoldsTheOldValue) {
   const Variable v(ones({100}) * 2);
   const SGD optimizer({.learning_rate = 1});

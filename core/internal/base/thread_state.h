@@ -17,6 +17,7 @@ struct Origin;
 struct Replica;
 struct ScopedStream;
 class Step;
+struct TaskLog;
 class WeightBudget;
 struct Workspace;
 
@@ -54,6 +55,8 @@ struct ThreadState {
   std::optional<int> gpu{};          ///< Nothing for the CPU.
   int threads = 0;                   ///< From set_num_threads.
   bool serves_a_team = false;        ///< It is one of a mirrored strategy's.
+
+  TaskLog* task_log = nullptr;  ///< While a kernel is being profiled.
 
   const LayerState* model = nullptr;  ///< The outermost layer whose call is running.
   WeightBudget* budget = nullptr;     ///< While a model is being loaded.

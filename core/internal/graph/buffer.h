@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,6 +43,11 @@ class Buffer {
     std::vector<std::int64_t> indices;
   };
 
+  struct Packer {
+    std::size_t bytes;
+    std::function<void(const std::byte* values, std::byte* packed)> write;
+  };
+
   /// Uninitialized, on the host.
   explicit Buffer(std::size_t bytes);
   struct Zeroed {};
@@ -63,8 +69,13 @@ class Buffer {
   /// Null if `owner` has no copy.
   void* address_for(const void* owner) const;
   void add_copy(std::unique_ptr<DeviceCopy> copy);
-  /// Forgets all copies but `owner`'s, or with null the host's, which is about to be overwritten.
+  /// Forgets what was packed, and all copies but `owner`'s, or with null the host's, which is about
+  /// to be overwritten.
   void keep_only(const void* owner);
+
+  /// Its values as `pack` lays them out, kept until they are overwritten. The first time that a
+  /// layout is asked for it is null, as most buffers are read only once.
+  const std::byte* packed(std::uint64_t layout, const Packer& pack);
 
   /// Says that batches will be picked from it again and again. It is then never overwritten.
   void mark_as_table() { is_table_ = true; }

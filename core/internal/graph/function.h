@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <numbers>
 #include <type_traits>
 #include <utility>
@@ -41,6 +42,7 @@ enum class Function : std::uint8_t {
   gelu,
   gelu_slope,  ///< Its derivative.
   relu,
+  relu6,
   floor,
   round,
   add,
@@ -57,8 +59,9 @@ enum class Function : std::uint8_t {
   not_equal,
   less,
   less_equal,
-  relu_grad,  ///< (dy, y) gives dy where y is above 0, and 0 elsewhere.
-  where,      ///< Stays last.
+  relu_grad,   ///< (dy, y) gives dy where y is above 0, and 0 elsewhere.
+  relu6_grad,  ///< The same, where y is also below 6.
+  where,       ///< Stays last.
 };
 
 /// The dtype of a function's result.
@@ -117,6 +120,9 @@ template <class T>
 CANDOR_EVERYWHERE bool passes_floor(T rest, T divisor) {
   return rest != 0 && (rest < 0) != (divisor < 0);
 }
+
+/// For a ReLU that has none: no value is above it, or as large.
+inline constexpr float no_cap = std::numeric_limits<float>::quiet_NaN();
 
 inline constexpr double peak_density = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
@@ -309,6 +315,13 @@ struct FunctionRow<Function::relu> {
 };
 
 template <>
+struct FunctionRow<Function::relu6> {
+  static constexpr FunctionFacts facts{"relu6", Yields::real};
+  CANDOR_EVERYWHERE static auto of(auto x) { return x < 0 ? 0 : x > 6 ? 6 : x; }
+  static auto derivative(const auto& d, int) { return d.map(Function::relu6_grad, d.g, d.result); }
+};
+
+template <>
 struct FunctionRow<Function::floor> {
   static constexpr FunctionFacts facts{"floor", Yields::real, "Floor"};
   CANDOR_EVERYWHERE static auto of(auto x) { return std::floor(x); }
@@ -441,6 +454,15 @@ struct FunctionRow<Function::relu_grad> {
   CANDOR_EVERYWHERE static auto of(auto x, auto y) { return y > 0 ? x : 0; }
   static auto derivative(const auto& d, int i) {
     return i == 0 ? d.map(Function::relu_grad, d.g, d.y) : d.none();
+  }
+};
+
+template <>
+struct FunctionRow<Function::relu6_grad> {
+  static constexpr FunctionFacts facts{"relu6_grad", Yields::real};
+  CANDOR_EVERYWHERE static auto of(auto x, auto y) { return y > 0 && y < 6 ? x : 0; }
+  static auto derivative(const auto& d, int i) {
+    return i == 0 ? d.map(Function::relu6_grad, d.g, d.y) : d.none();
   }
 };
 

@@ -74,4 +74,7 @@ extern const Primitive custom_gradient_primitive;
 /// Values from 0 to 1, or around 0 with a deviation of 1.
 Tensor draw_values(Distribution distribution, const Shape& shape, Seed seed);
 
+/// min(relu(x), 6), as one function that products and batch norms can take in.
+Tensor relu6(const Tensor& x, Location where = Location::current());
+
 }  // namespace candor::detail

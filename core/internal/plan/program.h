@@ -38,6 +38,13 @@ struct Fused {
   bool addend = false;
   bool relu = false;
   bool mask = false;
+  float cap = no_cap;  ///< Of the ReLU and the mask.
+
+  /// A scatter_add with this does not make its table of so many rows. It gives the sums for the
+  /// rows that were picked, and their places, in order; what is left over has zeros, and this.
+  std::int64_t table_rows = 0;
+  /// The argument of an update that is such sums. Their places follow the gate.
+  std::optional<std::size_t> rows_argument{};
 
   // The places of a product's extra inputs.
   static constexpr std::size_t bias_at = 2;
@@ -57,6 +64,8 @@ struct Instruction {
       ProductPrecision::float32;  ///< The least that a product may multiply in.
   Slice slice{};  ///< For an update or a receive, the part of each output that it writes.
   const Primitive* primitive = nullptr;
+  /// Its second input may be a weight that outlasts many runs.
+  bool infers = false;
   DType computes_in = DType::float32;  ///< For a map or an update.
 
   template <class T>

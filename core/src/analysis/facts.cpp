@@ -92,7 +92,7 @@ bool is_made_of_weights(const Tensor& x) {
 }
 
 bool is_relu_of_scores(const Node& node) {
-  return is_map(node, Function::relu) && !node.inputs.empty() &&
+  return (is_map(node, Function::relu) || is_map(node, Function::relu6)) && !node.inputs.empty() &&
          is_learned_score(node.inputs.front().get());
 }
 

@@ -14,7 +14,8 @@ namespace {
 std::optional<Unreached> flattened_by_relu(const Walk& walk) {
   for (int i = 0; i < walk.size(); ++i) {
     const auto* function = std::get_if<Function>(&walk[i]->attributes);
-    if (function == nullptr || *function != Function::relu_grad || walk[i]->layer == nullptr) {
+    if (function == nullptr || walk[i]->layer == nullptr ||
+        (*function != Function::relu_grad && *function != Function::relu6_grad)) {
       continue;
     }
     return Unreached{

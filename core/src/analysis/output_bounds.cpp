@@ -49,6 +49,7 @@ OutputBounds map_bounds(const Node& node, int& budget) {
     case Function::sigmoid: return {0, 1};
     case Function::gelu: return {.low = -0.17};
     case Function::relu: return {std::max(x.low, 0.0), std::max(x.high, 0.0)};
+    case Function::relu6: return {std::clamp(x.low, 0.0, 6.0), std::clamp(x.high, 0.0, 6.0)};
     case Function::add: return sum_bounds(x, y);
     case Function::subtract: return sum_bounds(x, negated(y));
     case Function::multiply:

@@ -105,6 +105,7 @@ inline constexpr auto diagnostic_codes = std::to_array<std::string_view>({
     "not-learning",
     "not-loadable",
     "not-on-device",
+    "not-repeatable",
     "not-registered",
     "one-class",
     "out-of-memory",

@@ -28,6 +28,7 @@ void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_
 struct Buffer::DeviceCopies {
   std::mutex mutex;
   std::vector<std::unique_ptr<DeviceCopy>> all;
+  std::vector<std::pair<std::uint64_t, std::unique_ptr<Buffer>>> packed;
 };
 
 Buffer::Buffer(std::size_t bytes) : size_(bytes) { allocate(); }
@@ -94,8 +95,24 @@ void Buffer::keep_only(const void* owner) {
   rows_ = nullptr;
   DeviceCopies* copies = device_copies_.load();
   if (copies == nullptr) return;
+  copies->packed.clear();
   std::erase_if(copies->all, [=](const auto& copy) { return copy->owner != owner; });
   is_on_host_ = owner == nullptr;
+}
+
+const std::byte* Buffer::packed(std::uint64_t layout, const Packer& pack) {
+  const std::byte* values = data();
+  DeviceCopies& copies = device_copies();
+  const std::scoped_lock lock(copies.mutex);
+  for (auto& [kind, made] : copies.packed) {
+    if (kind != layout) continue;
+    if (made != nullptr) return made->data();
+    made = std::make_unique<Buffer>(pack.bytes);
+    pack.write(values, made->data());
+    return made->data();
+  }
+  copies.packed.emplace_back(layout, nullptr);
+  return nullptr;
 }
 
 void Buffer::note_rows(const BufferPtr& from, std::span<const std::int64_t> indices) {

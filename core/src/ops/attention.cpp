@@ -4,7 +4,7 @@
 #include "base/report.h"
 #include "candor/ops.h"
 #include "ops/attention_weights.h"
-#include "ops/cpu_form.h"
+#include "ops/fused_form.h"
 #include "ops/internal.h"
 #include "ops/mask_rules.h"
 #include "ops/written_attention.h"
@@ -192,7 +192,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
   const OpScope scope("attention", where);
   const AttentionOperands operands = attention_operands(query, key, value, options);
   const AttentionSettings settings = operands.settings;
-  CpuForm form{
+  FusedForm form{
       .definition = [settings](const Tensors& in) { return attend_plainly(in, settings)[0]; },
       .forward = [settings](const Tensors& in) { return record_attention(in, settings); },
       .backward =

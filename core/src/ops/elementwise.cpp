@@ -246,6 +246,7 @@ Tensor tanh(const Tensor& x, Location where) { return unary("tanh", Function::ta
 Tensor erf(const Tensor& x, Location where) { return unary("erf", Function::erf, x, where); }
 Tensor gelu(const Tensor& x, Location where) { return unary("gelu", Function::gelu, x, where); }
 Tensor relu(const Tensor& x, Location where) { return unary("relu", Function::relu, x, where); }
+Tensor detail::relu6(const Tensor& x, Location where) { return with_role(unary("relu6", Function::relu6, x, where), Role::positive_activation); }
 Tensor sigmoid(const Tensor& x, Location where) { return unary("sigmoid", Function::sigmoid, x, where); }
 Tensor sign(const Tensor& x, Location where) { return unary("sign", Function::sign, x, where); }
 Tensor floor(const Tensor& x, Location where) { return unary("floor", Function::floor, x, where); }

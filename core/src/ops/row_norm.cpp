@@ -1,6 +1,6 @@
 #include "base/report.h"
 #include "candor/ops.h"
-#include "ops/cpu_form.h"
+#include "ops/fused_form.h"
 #include "ops/internal.h"
 #include "ops/mask_rules.h"
 
@@ -10,7 +10,7 @@ using namespace detail;
 
 namespace {
 
-CpuForm row_norm_form(RowNormSettings settings) {
+FusedForm row_norm_form(RowNormSettings settings) {
   static constexpr Primitive forward{Op::row_norm};
   static constexpr Primitive backward{Op::row_norm_grad};
   return {.definition =

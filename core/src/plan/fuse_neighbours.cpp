@@ -10,6 +10,18 @@ bool is_map(const Instruction& instruction, Function function) {
   return instruction.op == Op::map && instruction.get<Function>() == function;
 }
 
+bool is_relu(const Instruction& instruction) {
+  return is_map(instruction, Function::relu) || is_map(instruction, Function::relu6);
+}
+
+bool is_mask(const Instruction& instruction) {
+  return is_map(instruction, Function::relu_grad) || is_map(instruction, Function::relu6_grad);
+}
+
+float cap_of(const Instruction& map) {
+  return is_map(map, Function::relu6) || is_map(map, Function::relu6_grad) ? 6 : no_cap;
+}
+
 /// Whether every input is float32 and has the output's shape.
 bool is_unbroadcast(const Instruction& instruction) {
   return std::ranges::all_of(instruction.inputs, [&](const Value& input) {
@@ -87,13 +99,15 @@ void fuse_relu(Instruction& relu, Rewriter& rewriter) {
   Instruction* host = host_for(Stage::relu, relu.inputs[0], rewriter);
   if (host == nullptr) return;
   host->fused.relu = true;
+  host->fused.cap = cap_of(relu);
   take_in(*host, relu, rewriter);
 }
 
 void fuse_mask(Instruction& mask, Rewriter& rewriter) {
   Instruction* host = host_for(Stage::mask, mask.inputs[0], rewriter);
-  if (host == nullptr || !is_unbroadcast(mask)) return;
+  if (host == nullptr || host->fused.relu || !is_unbroadcast(mask)) return;
   host->fused.mask = true;
+  host->fused.cap = cap_of(mask);
   host->inputs.push_back(mask.inputs[1]);
   take_in(*host, mask, rewriter);
 }
@@ -101,11 +115,12 @@ void fuse_mask(Instruction& mask, Rewriter& rewriter) {
 /// The sums move up to where their gradient is masked, since a shortcut may use it before them.
 void fuse_sums(Instruction& sums, Rewriter& rewriter) {
   Instruction* mask = rewriter.producer(sums.inputs[0]);
-  if (mask == nullptr || !is_map(*mask, Function::relu_grad) || !is_unbroadcast(*mask)) return;
+  if (mask == nullptr || !is_mask(*mask) || !is_unbroadcast(*mask)) return;
   const auto is_ready = [&](const Value& value) { return rewriter.is_ready_before(value, *mask); };
   if (!is_ready(sums.inputs[1]) || !is_ready(sums.inputs[2])) return;
 
   sums.fused.mask = true;
+  sums.fused.cap = cap_of(*mask);
   sums.inputs[0] = mask->inputs[0];
   sums.inputs.push_back(mask->inputs[1]);
   sums.outputs.push_back(mask->outputs.front());
@@ -126,9 +141,9 @@ void fuse_neighbours(Program& program) {
   for (Instruction& instruction : program.instructions) {
     if (is_map(instruction, Function::add)) {
       fuse_add(instruction, rewriter);
-    } else if (is_map(instruction, Function::relu)) {
+    } else if (is_relu(instruction)) {
       fuse_relu(instruction, rewriter);
-    } else if (is_map(instruction, Function::relu_grad)) {
+    } else if (is_mask(instruction)) {
       fuse_mask(instruction, rewriter);
     } else if (instruction.op == Op::batch_norm) {
       fuse_norm(instruction, rewriter);

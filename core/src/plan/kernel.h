@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "candor/diagnostics.h"
+#include "graph/buffer.h"
 #include "plan/program.h"
 
 namespace candor::detail {
@@ -18,6 +20,7 @@ struct Operands {
   void* const* outputs;
   std::byte* scratch;
   Communicator* communicator = nullptr;  ///< In a plan that the replicas run together.
+  const std::byte* packed = nullptr;     ///< See Kernel::packing.
 
   template <class T = float>
   const T* in(std::size_t index) const {
@@ -36,6 +39,13 @@ struct Kernel {
   /// The inputs whose memory the last output may take, if nothing reads them afterwards.
   std::vector<std::size_t> overwritable{};
   std::string name{};  ///< For the profile, where an op has several kernels.
+
+  /// It can use its second input in this layout, and otherwise packs that itself on each run.
+  struct Packing {
+    std::uint64_t layout;
+    Buffer::Packer packer;
+  };
+  std::optional<Packing> packing{};
 };
 
 /// What a kernel throws when the data itself is wrong, as with an index out of range.

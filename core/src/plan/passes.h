@@ -23,6 +23,9 @@ void fuse_neighbours(Program& program);
 /// Merges chains of Op::map into one Formula each, so that what lies between never reaches memory.
 void fuse_elementwise(Program& program);
 
+/// Feeds the gradient of a few rows of a table to its update without the zeros between: see Fused.
+void fuse_sparse_gradients(Program& program);
+
 /// Numbers the buckets, moves early sends up, and leaves the replica its `slice` of each update.
 void schedule_collectives(Program& program, Slice slice);
 

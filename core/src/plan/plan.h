@@ -8,6 +8,7 @@
 #include "graph/buffer.h"
 #include "plan/arena_layout.h"
 #include "plan/kernel.h"
+#include "plan/task_log.h"
 
 namespace candor::detail {
 
@@ -44,12 +45,19 @@ class Plan {
 
   const Program& program() const { return program_; }
   std::span<const Kernel> kernels() const { return kernels_; }
-  /// If profiling: when each kernel of the latest run began, and then when the last ended.
+  /// If profiling: when each kernel of the latest run began, and then when the last ended. All
+  /// updates count as the first.
   std::span<const Moment> moments() const { return moments_; }
+  /// If profiling on a CPU: one for each kernel.
+  std::span<const TaskLog> task_logs() const { return task_logs_; }
   std::size_t arena_bytes() const { return layout_.bytes; }
 
   /// Returns a buffer for each of the program's outputs.
   virtual std::vector<BufferPtr> run(const PlanRun& run) = 0;
+  /// The same for a plan with no updates. It may write into the `results` of its last run.
+  virtual void run_again(const PlanRun& inputs, std::vector<BufferPtr>& results) {
+    results = run(inputs);
+  }
 
  protected:
   static constexpr int none = -1;
@@ -86,6 +94,7 @@ class Plan {
   ArenaLayout layout_;
   std::vector<Output> outputs_;
   std::vector<Moment> moments_;
+  std::vector<TaskLog> task_logs_;
   std::vector<void*> addresses_;  ///< Of each storage, in the run in progress.
 
  private:

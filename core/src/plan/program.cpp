@@ -121,12 +121,13 @@ std::string name_of(const Instruction& instruction) {
   std::string name = instruction.op == Op::plain
                          ? instruction.primitive->name
                          : op_names[static_cast<std::size_t>(instruction.op)];
-  for (const auto& [is_fused, part] : {std::pair(fused.upsampled, "+upsample"),
-                                       {fused.bias, "+bias"},
-                                       {fused.norm.has_value(), "+batch_norm"},
-                                       {fused.addend, "+add"},
-                                       {fused.relu, "+relu"},
-                                       {fused.mask, "+relu_grad"}}) {
+  for (const auto& [is_fused, part] :
+       {std::pair(fused.upsampled, "+upsample"),
+        {fused.bias, "+bias"},
+        {fused.norm.has_value(), "+batch_norm"},
+        {fused.addend, "+add"},
+        {fused.relu, fused.cap > 0 ? "+relu6" : "+relu"},
+        {fused.mask, fused.cap > 0 ? "+relu6_grad" : "+relu_grad"}}) {
     if (is_fused) name += part;
   }
   return name;

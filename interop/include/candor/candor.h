@@ -30,6 +30,7 @@
 #include "candor/output.h"
 #include "candor/plots.h"
 #include "candor/precision.h"
+#include "candor/predictor.h"
 #include "candor/pretrained.h"
 #include "candor/pytorch.h"
 #include "candor/readers.h"

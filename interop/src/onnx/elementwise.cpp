@@ -56,6 +56,13 @@ std::string onnx_function(const Node& node, const std::vector<std::string>& x, D
   if (function == Function::relu_grad) {
     return graph.op("Where", {with("Greater", x[1], 0), x[0], number(0)});
   }
+  if (function == Function::relu6) {
+    return graph.op("Clip", {x[0], number(0), number(6)});
+  }
+  if (function == Function::relu6_grad) {
+    const std::string passes = graph.op("And", {with("Greater", x[1], 0), with("Less", x[1], 6)});
+    return graph.op("Where", {passes, x[0], number(0)});
+  }
   if (function == Function::mod || function == Function::floor_divide) {
     return onnx_floored(function, x[0], x[1], dtype, graph);
   }

@@ -96,6 +96,12 @@ Values run_where(const NodeCall& call) {
 Values run_clip(const NodeCall& call) {
   const Aligned x(call);
   Tensor y = x.tensors[0];
+  const auto is_bound = [&](std::size_t input, double bound) {
+    return call.has(input) && call.value(input).is_known && call.value(input).tensor.rank() == 0 &&
+           call.scalar(input) == bound;
+  };
+  if (y.dtype() == DType::float32 && is_bound(1, 0) && is_bound(2, 6))
+    return Value(relu6(y), x.layout);
   if (call.has(1)) y = maximum(y, x.tensors[1]);
   if (call.has(2)) y = minimum(y, x.tensors[2]);
   return Value(typed_like(y, x.tensors[0]), x.layout);

@@ -27,9 +27,7 @@ struct NamedActivation {
   Tensor (*function)(const Tensor&);
 };
 
-Tensor capped_relu(const Tensor& x, double cap) { return minimum(relu(x), cap); }
-
-Tensor linear_sigmoid(const Tensor& x) { return capped_relu(x + 3.0F, 6) / 6; }
+Tensor linear_sigmoid(const Tensor& x) { return minimum(relu(x + 3.0F), 6) / 6; }
 
 Tensor linear_silu(const Tensor& x) { return with_role(x * linear_sigmoid(x), Role::activation); }
 
@@ -66,8 +64,7 @@ constexpr auto activations = std::to_array<NamedActivation>({
     {"tanh", [](const Tensor& x) { return tanh(x); }},
     {"softmax", [](const Tensor& x) { return softmax(x); }},
     {"log_softmax", [](const Tensor& x) { return log_softmax(x); }},
-    {"relu6",
-     [](const Tensor& x) { return with_role(capped_relu(x, 6), Role::positive_activation); }},
+    {"relu6", [](const Tensor& x) { return relu6(x); }},
     {"celu", [](const Tensor& x) { return elu(x); }},  // They differ only at another alpha.
     {"hard_silu", linear_silu},
     {"hard_swish", linear_silu},
@@ -117,6 +114,8 @@ Tensor softmax_of_real(const Tensor& x, int axis) {
 }
 
 Tensor rectify(const Tensor& x, const ReLUOptions& options) {
+  if (options.max_value == 6 && options.threshold == 0 && options.negative_slope == 0)
+    return relu6(x);
   Tensor y = options.threshold == 0 ? relu(x) : where(x <= options.threshold, 0.0F, x);
   if (options.max_value) y = with_role(minimum(y, *options.max_value), Role::positive_activation);
   if (options.negative_slope == 0) return y;

@@ -10,10 +10,17 @@
 
 namespace candor::detail {
 
-CANDOR_EVERYWHERE float rectify(float x) { return apply_function<Function::relu>(x); }
+/// A ReLU, or with a cap of 6 a relu6, of a float or a vector of them. It lets NaN through.
+template <class T>
+CANDOR_EVERYWHERE T rectify(T x, float cap) {
+  const T capped = x > cap ? T{} + cap : x;
+  return capped < 0 ? T{} : capped;
+}
 
-CANDOR_EVERYWHERE float rectified_gradient(float dy, float y) {
-  return apply_function<Function::relu_grad>(dy, y);
+template <class T>
+CANDOR_EVERYWHERE T rectified_gradient(T dy, T y, float cap) {
+  const T below_cap = y >= cap ? T{} : dy;
+  return y > 0 ? below_cap : T{};
 }
 
 /// False for NaN.

@@ -8,6 +8,8 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/simd/loops.h"
 #include "backend/cpu/thread_team.h"
+#include "backend/cpu/updates.h"
+#include "base/thread_state.h"
 #include "plan/communicator.h"
 #include "plan/passes.h"
 #include "plan/profile.h"
@@ -38,6 +40,19 @@ int useful_threads(const Program& program, int available) {
   return worthwhile ? available : 1;
 }
 
+/// In a program that trains nothing, marks the instructions whose second input comes from outside.
+void mark_inference(Program& program) {
+  const auto trains = [](const Instruction& i) {
+    return i.op == Op::update || i.op == Op::conv_kernel_grad ||
+           (i.op == Op::matmul && i.get<Transposes>().a);
+  };
+  if (std::ranges::any_of(program.instructions, trains)) return;
+  for (Instruction& instruction : program.instructions) {
+    instruction.infers = instruction.inputs.size() > 1 &&
+                         std::ranges::binary_search(program.inputs, instruction.inputs[1].storage);
+  }
+}
+
 /// A primitive that has a reference kernel has tuned ones for float32 at most.
 bool needs_reference(const Instruction& instruction) {
   return instruction.primitive->reference != nullptr &&
@@ -61,6 +76,7 @@ Kernel make_reference(const Instruction& instruction) {
 
 Kernel make_kernel(const Instruction& instruction) {
   loops();  // A bad CANDOR_ISA is reported here, and not from inside a parallel region.
+  if (instruction.op == Op::update) return {};  // See UpdateRunner.
   if (gives_only_zeros(instruction)) {
     return {[bytes = instruction.outputs.front().bytes()](const Operands& io) {
       std::memset(io.outputs[0], 0, bytes);
@@ -68,10 +84,7 @@ Kernel make_kernel(const Instruction& instruction) {
   }
   if (needs_reference(instruction)) return make_reference(instruction);
   switch (instruction.op) {
-    case Op::map:
-    case Op::update:
-      return instruction.slice.count > 1 ? make_sliced_update(instruction)
-                                         : make_elementwise(instruction);
+    case Op::map: return make_map(instruction);
     case Op::all_finite: return make_all_finite(instruction);
     case Op::unit_range: return make_unit_range(instruction);
     case Op::iota: return make_iota(instruction);
@@ -109,6 +122,7 @@ Kernel make_kernel(const Instruction& instruction) {
     case Op::leaf:
     case Op::view:
     case Op::part:
+    case Op::update:
     case Op::plain: break;
   }
   throw Fault{{.code = "internal", .message = name_of(instruction) + " has no kernel"}};
@@ -117,47 +131,83 @@ Kernel make_kernel(const Instruction& instruction) {
 class CpuPlan final : public Plan {
  public:
   CpuPlan(Program program, int threads, HostArena& arena)
-      : Plan(std::move(program), make_kernel), threads_(threads), memory_(arena) {}
+      : Plan(std::move(program), make_kernel),
+        threads_(threads),
+        memory_(arena),
+        updates_(std::span(program_.instructions).subspan(first_update_)) {}
 
   std::vector<BufferPtr> run(const PlanRun& run) override {
+    std::vector<BufferPtr> results;
+    run_again(run, results);
+    return results;
+  }
+
+  void run_again(const PlanRun& run, std::vector<BufferPtr>& results) override {
     std::byte* arena = memory_.at_least(arena_bytes());
     for (std::size_t i = 0; i < run.inputs.size(); ++i) {
       addresses_[program_.inputs[i]] = (*run.inputs[i])->data();
     }
-    std::vector<BufferPtr> results;
-    results.reserve(outputs_.size());
-    for (const Output& output : outputs_) {
-      BufferPtr result = reused_by(output, run, results);
+    results.resize(outputs_.size());
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      const Output& output = outputs_[i];
+      BufferPtr& result = results[i];
+      if (BufferPtr reused = reused_by(output, run, results)) result = std::move(reused);
       if (result == nullptr) result = std::make_shared<Buffer>(output.bytes);
       if (output.is_written()) result->keep_only(nullptr);
       addresses_[output.storage] = result->data();
-      results.push_back(std::move(result));
     }
     bind(arena);
-    if (!kernels_.empty()) launch(run.communicator);
+    if (!kernels_.empty()) launch(run);
     if (run.communicator != nullptr && first_update_ == kernels_.size()) run.communicator->vote();
-    return results;
   }
 
  private:
-  void launch(Communicator* communicator) {
+  void launch(const PlanRun& run) {
     const ThreadTeam team(threads_);
-    moments_.clear();
-    if (profiling()) moments_.push_back(Moment::clock::now());
-    for (std::size_t i = 0; i < kernels_.size(); ++i) {
-      if (communicator != nullptr) communicator->poll();
-      if (communicator != nullptr && i == first_update_) communicator->vote();
+    if (profiling()) {
+      task_logs_.assign(kernels_.size(), {});
+      moments_.assign(1, Moment::clock::now());
+    }
+    for (std::size_t i = 0; i < first_update_; ++i) {
+      if (run.communicator != nullptr) run.communicator->poll();
       try {
-        kernels_[i].run(operands_of(i, communicator));
+        profiled(i, [&] { kernels_[i].run(operands_for(i, run)); });
       } catch (Fault& fault) {
         throw LocatedFault{std::move(fault.diagnostic), program_.instructions[i].source};
       }
-      if (!moments_.empty()) moments_.push_back(Moment::clock::now());
     }
+    if (first_update_ == kernels_.size()) return;
+    if (run.communicator != nullptr) {
+      run.communicator->poll();
+      run.communicator->vote();
+    }
+    profiled(first_update_,
+             [&] { updates_.run([&](std::size_t i) { return operands_of(first_update_ + i); }); });
+  }
+
+  Operands operands_for(std::size_t i, const PlanRun& run) const {
+    Operands io = operands_of(i, run.communicator);
+    if (const std::optional<Kernel::Packing>& packing = kernels_[i].packing) {
+      const auto input =
+          std::ranges::lower_bound(program_.inputs, program_.instructions[i].inputs[1].storage);
+      io.packed =
+          (*run.inputs[input - program_.inputs.begin()])->packed(packing->layout, packing->packer);
+    }
+    return io;
+  }
+
+  template <class Work>
+  void profiled(std::size_t i, Work work) {
+    if (moments_.empty()) return work();
+    const auto end_log = [](TaskLog*) { thread_state.task_log = nullptr; };
+    const std::unique_ptr<TaskLog, decltype(end_log)> log(thread_state.task_log = &task_logs_[i]);
+    work();
+    moments_.push_back(Moment::clock::now());
   }
 
   int threads_;
   HostArena& memory_;
+  UpdateRunner updates_;
 };
 
 class CpuBackend final : public Backend {
@@ -167,9 +217,11 @@ class CpuBackend final : public Backend {
     fuse_upsampling(program);
     fuse_neighbours(program);
     fuse_elementwise(program);
+    fuse_sparse_gradients(program);
   }
 
   std::unique_ptr<Plan> make_plan(Program program, int threads) override {
+    mark_inference(program);
     const int useful = useful_threads(program, threads);
     const ThreadTeam team(useful);
     return std::make_unique<CpuPlan>(std::move(program), useful, arena_);

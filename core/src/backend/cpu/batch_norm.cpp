@@ -94,7 +94,7 @@ Kernel make_batch_norm(const Instruction& instruction) {
     const float* addend = fused.addend ? io.in(4) : nullptr;
     channels.run([&](std::int64_t offset, Rows rows) {
       loops().normalize(rows, {io.in(0) + offset, advance(addend, offset), mean, scale, beta,
-                               fused.relu, io.out() + offset});
+                               fused.relu, fused.cap, io.out() + offset});
     });
   };
   Kernel kernel{run, arrays.bytes(), {0}};
@@ -115,9 +115,9 @@ Kernel make_batch_norm_sums(const Instruction& instruction) {
     const double* totals = channels.sum(
         2, io.scratch + arrays.bytes(), [&](std::int64_t offset, Rows rows, float* sums) {
           loops().gradient_sums(
-              rows,
-              {io.in(0) + offset, advance(addend, offset), advance(y, offset), io.in(1) + offset,
-               mean, fused.mask ? io.out(1) + offset : nullptr, sums, sums + rows.width});
+              rows, {io.in(0) + offset, advance(addend, offset), advance(y, offset),
+                     io.in(1) + offset, mean, fused.mask ? io.out(1) + offset : nullptr, sums,
+                     sums + rows.width, fused.cap});
         });
     for (std::int64_t c = 0; c < count; ++c) {
       io.out()[c] = static_cast<float>(totals[c]);

@@ -30,26 +30,28 @@ bool keeps_to(Bound bound, const void* values, DType dtype, std::int64_t begin, 
 }
 
 Kernel make_all_finite(const Instruction& instruction) {
-  struct Check {
-    Partition elements;
-    DType dtype;
-    Bound bound;
-  };
-  std::vector<Check> checks;
-  Bound left = instruction.get<Bound>();
+  // The inputs count as one array, so that small ones are shared among the threads too.
+  std::vector<std::int64_t> starts{0};
+  std::vector<DType> dtypes;
   for (const Value& input : instruction.inputs) {
-    checks.push_back({Partition(input.elements()), input.dtype, left});
-    left.elements -= input.elements();
+    starts.push_back(starts.back() + input.elements());
+    dtypes.push_back(input.dtype);
   }
-  return {[checks](const Operands& io) {
-    std::atomic<bool> sound = true;
-    for (std::size_t i = 0; i < checks.size(); ++i) {
-      checks[i].elements.run([&](int, std::int64_t begin, std::int64_t end) {
-        if (!keeps_to(checks[i].bound, io.inputs[i], checks[i].dtype, begin, end)) sound = false;
-      });
-    }
-    *io.out<std::uint8_t>() = sound ? 1 : 0;
-  }};
+  return {
+      [=, all = Partition(starts.back()), bound = instruction.get<Bound>()](const Operands& io) {
+        std::atomic<bool> sound = true;
+        all.run([&](int, std::int64_t begin, std::int64_t end) {
+          for (std::size_t i = 0; i < dtypes.size() && starts[i] < end; ++i) {
+            const std::int64_t first = std::max(begin, starts[i]) - starts[i];
+            const std::int64_t last = std::min(end, starts[i + 1]) - starts[i];
+            if (first < last && !keeps_to({bound.limit, bound.elements - starts[i]}, io.inputs[i],
+                                          dtypes[i], first, last)) {
+              sound = false;
+            }
+          }
+        });
+        *io.out<std::uint8_t>() = sound ? 1 : 0;
+      }};
 }
 
 }  // namespace candor::detail::cpu

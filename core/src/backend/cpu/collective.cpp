@@ -48,29 +48,4 @@ Kernel make_receive(const Instruction& instruction) {
   }};
 }
 
-Kernel make_sliced_update(const Instruction& instruction) {
-  const Shape whole = instruction.outputs.front().shape;
-  const Slice::Extent own = instruction.slice.of(whole.elements());
-  if (own.size == 0) return {[](const Operands&) {}};
-
-  Instruction narrow = instruction;
-  std::vector<std::int64_t> skipped;  // Bytes, for each input and then each output.
-  for (std::vector<Value>* values : {&narrow.inputs, &narrow.outputs}) {
-    for (Value& value : *values) {
-      skipped.push_back(value.shape == whole ? own.begin * size_of(value.dtype) : 0);
-      if (value.shape == whole) value.shape = {own.size};
-    }
-  }
-  Kernel kernel = make_elementwise(narrow);
-  kernel.run = [run = std::move(kernel.run), skipped, inputs = narrow.inputs.size(),
-                moved = std::vector<void*>(skipped.size())](const Operands& io) mutable {
-    for (std::size_t i = 0; i < moved.size(); ++i) {
-      void* start = i < inputs ? io.inputs[i] : io.outputs[i - inputs];
-      moved[i] = static_cast<std::byte*>(start) + skipped[i];
-    }
-    run({moved.data(), moved.data() + inputs, io.scratch});
-  };
-  return kernel;
-}
-
 }  // namespace candor::detail::cpu

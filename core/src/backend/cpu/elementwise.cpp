@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/parallel.h"
@@ -31,16 +32,17 @@ class Elementwise {
       : formula_(formula_of(instruction)),
         elements_(instruction.outputs.front().elements()),
         result_dtype_(instruction.outputs.front().dtype),
-        gated_(instruction.op == Op::update),
-        blocks_(divide_up(elements_, block), block * std::ssize(formula_.terms)) {
+        gated_(instruction.op == Op::update) {
     arguments_.reserve(formula_.arguments);
     slots_.reserve(formula_.arguments + formula_.terms.size());
     for (int i = 0; i < formula_.arguments; ++i) {
       const Value& input = instruction.inputs[i];
-      const bool uniform = input.elements() == 1;
-      const bool whole = input.elements() == elements_;
       const Shape& shape = instruction.outputs.front().shape;
-      arguments_.push_back({StridedRuns::broadcasting(input.shape, shape), input.dtype});
+      const bool has_rows = instruction.fused.rows_argument == static_cast<std::size_t>(i);
+      const bool uniform = input.elements() == 1 && !has_rows;
+      const bool whole = input.elements() == elements_;
+      arguments_.push_back({StridedRuns::broadcasting(input.shape, shape), input.dtype,
+                            has_rows ? input.shape[0] : 0, has_rows ? elements_ / shape[0] : 0});
       slots_.push_back(
           {.uniform = uniform, .in_place = input.dtype == stored_as<T> && (uniform || whole)});
       if (slots_.back().in_place && !uniform) streamed_.push_back(i);
@@ -53,24 +55,25 @@ class Elementwise {
     assign_registers();
   }
 
-  std::size_t scratch_bytes() const { return blocks_.parts() * part_bytes(); }
+  std::size_t scratch_bytes() const {
+    return registers_ * block * sizeof(T) + divide_up(std::ssize(slots_), 8) * 8 * sizeof(T*);
+  }
 
-  void operator()(const Operands& io) const {
+  void operator()(const Operands& io, std::int64_t begin, std::int64_t end) const {
     if (gated_ && *io.in<std::uint8_t>(formula_.arguments) == 0) return;
-    blocks_.run([&](int part, std::int64_t first, std::int64_t last) {
-      auto* registers = reinterpret_cast<T*>(io.scratch + part * part_bytes());
-      auto* places = reinterpret_cast<const T**>(registers + registers_ * block);
-      for (std::int64_t begin = first * block; begin < std::min(last * block, elements_);
-           begin += block) {
-        run_block(io, registers, places, begin, std::min(block, elements_ - begin));
-      }
-    });
+    auto* registers = reinterpret_cast<T*>(io.scratch);
+    auto* places = reinterpret_cast<const T**>(registers + registers_ * block);
+    for (; begin < end; begin += block)
+      run_block(io, registers, places, begin, std::min(block, end - begin));
   }
 
  private:
   struct Argument {
     StridedRuns runs;
     DType dtype;
+    // If it is only some rows of a table: see Fused.
+    std::int64_t rows;
+    std::int64_t row_size;
   };
 
   struct Slot {
@@ -81,10 +84,6 @@ class Elementwise {
 
   static std::span<const int> operands_of(const Formula::Term& term) {
     return std::span(term.operands).first(arity(term.function));
-  }
-
-  std::size_t part_bytes() const {
-    return registers_ * block * sizeof(T) + divide_up(std::ssize(slots_), 8) * 8 * sizeof(T*);
   }
 
   /// Reuses a register once its slot is dead, which keeps the working set small.
@@ -117,9 +116,25 @@ class Elementwise {
     if (slot.in_place) return io.in<T>(index) + (slot.uniform ? 0 : begin);
     T* to = registers + slot.reg * block;
     const Argument& argument = arguments_[index];
+    if (argument.rows > 0) return spread_rows(io, index, begin, count, to);
     const std::int64_t end = begin + (slot.uniform ? 1 : count);
     visit_dtype(argument.dtype,
                 [&]<class From>(From) { argument.runs.read(io.in<From>(index), begin, end, to); });
+    return to;
+  }
+
+  const T* spread_rows(const Operands& io, int index, std::int64_t begin, std::int64_t count,
+                       T* to) const {
+    const std::int64_t size = arguments_[index].row_size;
+    const std::span places(io.in<std::int32_t>(formula_.arguments + 1), arguments_[index].rows);
+    std::fill_n(to, count, T{0});
+    for (auto place = std::ranges::lower_bound(places, begin / size);
+         place != places.end() && *place * size < begin + count; ++place) {
+      const std::int64_t first = std::max(begin, *place * size);
+      const std::int64_t last = std::min(begin + count, (*place + 1) * size);
+      const T* row = io.in<T>(index) + (place - places.begin()) * size;
+      std::copy_n(row + (first - *place * size), last - first, to + (first - begin));
+    }
     return to;
   }
 
@@ -175,7 +190,6 @@ class Elementwise {
   std::int64_t elements_;
   DType result_dtype_;
   bool gated_;
-  Partition blocks_;
   std::vector<Argument> arguments_;
   std::vector<Slot> slots_;
   std::vector<int> streamed_;  ///< The whole arrays among the arguments.
@@ -183,23 +197,34 @@ class Elementwise {
   void (*map_)(Function, const Lane<T>*, T*, std::int64_t) = map_for_type();
 };
 
-template <class T>
-Kernel make(const Instruction& instruction) {
-  Elementwise<T> elementwise(instruction);
-  const std::size_t scratch = elementwise.scratch_bytes();
-  Kernel kernel{std::move(elementwise), scratch};
-  for (std::size_t i = 0; i < instruction.inputs.size() && instruction.op == Op::map; ++i) {
-    if (instruction.inputs[i].elements() == instruction.outputs.front().elements()) {
-      kernel.overwritable.push_back(i);
-    }
-  }
-  return kernel;
-}
-
 }  // namespace
 
-Kernel make_elementwise(const Instruction& instruction) {
-  return visit_number(instruction.computes_in, [&]<class T>(T) { return make<T>(instruction); });
+FormulaRun make_formula_run(const Instruction& instruction) {
+  return visit_number(instruction.computes_in, [&]<class T>(T) {
+    Elementwise<T> elementwise(instruction);
+    const std::size_t scratch = elementwise.scratch_bytes();
+    return FormulaRun{std::move(elementwise), scratch};
+  });
+}
+
+Kernel make_map(const Instruction& instruction) {
+  const std::int64_t elements = instruction.outputs.front().elements();
+  const auto* formula = std::get_if<FormulaPtr>(&instruction.attributes);
+  const Partition blocks(divide_up(elements, block),
+                         block * (formula != nullptr ? std::ssize((*formula)->terms) : 1));
+  FormulaRun own = make_formula_run(instruction);
+  const std::size_t part_bytes = own.scratch_bytes;
+  Kernel kernel{[=, run = std::move(own.run)](const Operands& io) {
+                  blocks.run([&](int part, std::int64_t first, std::int64_t last) {
+                    run({io.inputs, io.outputs, io.scratch + part * part_bytes}, first * block,
+                        std::min(last * block, elements));
+                  });
+                },
+                blocks.parts() * part_bytes};
+  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+    if (instruction.inputs[i].elements() == elements) kernel.overwritable.push_back(i);
+  }
+  return kernel;
 }
 
 }  // namespace candor::detail::cpu

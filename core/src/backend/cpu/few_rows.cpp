@@ -27,8 +27,8 @@ Kernel by_rows(const Product& p) {
                              .accumulate = terms.begin > 0});
   };
   const auto run = [=](const Operands& io) {
-    threads.share_out(stretches, [&](int, std::int64_t stretch) {
-      const Range all = Range{0, p.n}.share(stretch, stretches, simd->panel_width);
+    threads.share_out(stretches, [&](Task task) {
+      const Range all = Range{0, p.n}.share(task.number, stretches, simd->panel_width);
       // The loop reads whole vectors, so the columns after the last of those are copied.
       const Range rest{all.end - all.size() % simd->lanes, all.end};
       std::array<float, streams * cache_line> copied{};
@@ -58,9 +58,10 @@ Kernel by_columns(const Product& p) {
   const auto run = [=](const Operands& io) {
     auto* packed = reinterpret_cast<float*>(io.scratch);
     simd->transpose_rows({p.m, p.k, io.in(0), p.k, packed, width});
-    threads.share_out(divide_up(p.n, block_columns), [&](int part, std::int64_t task) {
-      const Range columns{task * block_columns, std::min(p.n, (task + 1) * block_columns)};
-      float* piece = packed + packed_floats + part * block_columns * width;
+    threads.share_out(divide_up(p.n, block_columns), [&](Task task) {
+      const Range columns{task.number * block_columns,
+                          std::min(p.n, (task.number + 1) * block_columns)};
+      float* piece = packed + packed_floats + task.part * block_columns * width;
       const std::int64_t each = divide_up(columns.size(), streams);
       for (std::int64_t first = 0; first < each; ++first) {
         simd->multiply_matrices({.rows = divide_up(columns.size() - first, each),

@@ -7,7 +7,14 @@
 
 namespace candor::detail::cpu {
 
-Kernel make_elementwise(const Instruction& instruction);  // map, update
+/// A map or an update on one thread, for whoever shares its elements out.
+struct FormulaRun {
+  std::function<void(const Operands&, std::int64_t begin, std::int64_t end)> run;
+  std::size_t scratch_bytes = 0;
+};
+FormulaRun make_formula_run(const Instruction& instruction);
+
+Kernel make_map(const Instruction& instruction);
 Kernel make_all_finite(const Instruction& instruction);
 Kernel make_unit_range(const Instruction& instruction);
 Kernel make_iota(const Instruction& instruction);
@@ -35,6 +42,5 @@ Kernel make_attention_grad(const Instruction& instruction);
 Kernel make_send(const Instruction& instruction);
 Kernel make_await(const Instruction& instruction);
 Kernel make_receive(const Instruction& instruction);
-Kernel make_sliced_update(const Instruction& instruction);
 
 }  // namespace candor::detail::cpu

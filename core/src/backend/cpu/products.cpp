@@ -2,6 +2,7 @@
 #include <cmath>
 #include <span>
 
+#include "backend/cpu/batched_products.h"
 #include "backend/cpu/conv/blocks.h"
 #include "backend/cpu/few_rows.h"
 #include "backend/cpu/kernels.h"
@@ -35,7 +36,8 @@ class EpilogueReader {
     Epilogue epilogue{.shift = fused_.bias ? io.in(Fused::bias_at) : nullptr,
                       .addend = fused_.addend ? io.in(fused_.addend_at()) : nullptr,
                       .mask = fused_.mask ? io.in(fused_.mask_at()) : nullptr,
-                      .relu = fused_.relu};
+                      .relu = fused_.relu,
+                      .cap = fused_.cap};
     if (!fused_.norm) return epilogue;
     const float* moments = io.in(fused_.norm_at());
     auto* scale = reinterpret_cast<float*>(io.scratch);
@@ -59,13 +61,14 @@ Kernel kernel_of(const Algorithm& algorithm, const Instruction& instruction) {
   const EpilogueReader epilogue(instruction);
   const auto run = [epilogue, multiply = algorithm.run](const Operands& io) {
     multiply({io.in(0), io.in(1), io.out(), epilogue.read(io),
-              reinterpret_cast<float*>(io.scratch) + epilogue.scratch_floats()});
+              reinterpret_cast<float*>(io.scratch) + epilogue.scratch_floats(),
+              reinterpret_cast<const float*>(io.packed)});
   };
   return {run, (epilogue.scratch_floats() + algorithm.scratch_floats) * sizeof(float),
-          epilogue.overwritable(), algorithm.name};
+          epilogue.overwritable(), algorithm.name, algorithm.packing};
 }
 
-/// Adds a pass for the epilogue to one of oneDNN's kernels, whose own ReLU would turn NaN into 0
+/// Adds a pass for the epilogue to a kernel that has none. oneDNN's own ReLU would turn NaN into 0
 /// and hide a broken input or weight.
 Kernel finished(Kernel kernel, const Instruction& instruction) {
   if (instruction.inputs.size() == 2 && !instruction.fused.relu) return kernel;
@@ -97,8 +100,8 @@ Convolution convolution_of(const Instruction& instruction) {
   const Shape other =
       flattest(pass == Op::conv_kernel_grad ? instruction.inputs[1] : instruction.outputs[0]);
   const bool is_transposed = pass == Op::conv_input_grad;
-  return {pass, is_transposed ? other : first, is_transposed ? first : other, window,
-          instruction.precision};
+  return {pass,   is_transposed ? other : first, is_transposed ? first : other,
+          window, instruction.precision,         instruction.infers};
 }
 
 /// A matrix product as a pass of a 1x1 convolution.
@@ -175,6 +178,7 @@ Kernel grouped_kernel_gradient(const Convolution& c, std::size_t weights) {
 
 Kernel make_convolution(const Instruction& instruction) {
   const Convolution c = convolution_of(instruction);
+  if (c.is_depthwise()) return kernel_of(depthwise(c), instruction);
   if (c.window.groups > 1) {
     return c.pass == Op::conv_kernel_grad
                ? grouped_kernel_gradient(c, instruction.outputs[0].elements())
@@ -192,18 +196,23 @@ Kernel make_matmul(const Instruction& instruction) {
       product_batch(instruction.inputs[0].shape, instruction.inputs[1].shape,
                     instruction.outputs[0].shape, instruction.get<Transposes>());
   const Product& p = batch.product;
-  // With a transposed left side it is a kernel's gradient, which adds in blocks but has no
-  // epilogue.
-  const bool is_like_a_layer =
-      batch.count == 1 &&
-      (p.transpose_a ? !p.transpose_b && instruction.inputs.size() == 2 && !instruction.fused.relu
-                     : p.k <= most_unblocked_terms);
+  const bool is_long = p.k > most_unblocked_terms;
+  // With a transposed left side it is a kernel's gradient, which adds in blocks.
+  const bool is_like_a_layer = batch.count == 1 && (p.transpose_a ? !p.transpose_b : !is_long);
   if (is_like_a_layer && has_few_rows(p)) return finished(make_few_rows(p), instruction);
-  // Packing a few rows' weights would cost more than using them.
-  if (!is_like_a_layer || p.m < 4) return finished(sgemm_kernel(batch), instruction);
-  Convolution c = convolution_of(p);
-  c.precision = instruction.precision;
-  return kernel_of(choose_algorithm(c), instruction);
+  // Packing a few rows' weights would cost more than using them, unless they are kept.
+  const bool is_small = p.k * p.n <= 1 << 16;
+  if (is_like_a_layer && (p.transpose_a || p.m >= 4 || (instruction.infers && is_small))) {
+    Convolution c = convolution_of(p);
+    c.precision = instruction.precision;
+    c.infers = instruction.infers;
+    if (!p.transpose_a) return kernel_of(choose_algorithm(c), instruction);
+    Instruction bare = instruction;
+    bare.fused = {};
+    return finished(kernel_of(choose_algorithm(c), bare), instruction);
+  }
+  const bool suits_onednn = is_long || (p.m < 4 && !is_small);
+  return finished(suits_onednn ? sgemm_kernel(batch) : make_batched_products(batch), instruction);
 }
 
 }  // namespace candor::detail::cpu

@@ -27,7 +27,7 @@ ThreadTeam::ThreadTeam(int threads)
     : threads_(threads),
       host_threads_(omp_get_max_threads()),
       host_dynamic_(omp_get_dynamic()),
-      settings_(threads > 1 ? threads : 0) {
+      more_settings_(threads > std::ssize(first_settings_) ? threads : 0) {
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
   flush_denormals_on_each(true);
@@ -40,12 +40,10 @@ ThreadTeam::~ThreadTeam() {
 }
 
 void ThreadTeam::flush_denormals_on_each(bool on) {
-  if (threads_ == 1) {
-    flush_denormals(on, own_setting_);
-    return;
-  }
+  unsigned* settings = more_settings_.empty() ? first_settings_.data() : more_settings_.data();
+  if (threads_ == 1) return flush_denormals(on, *settings);
 #pragma omp parallel
-  flush_denormals(on, settings_[omp_get_thread_num()]);
+  flush_denormals(on, settings[omp_get_thread_num()]);
 }
 
 }  // namespace candor::detail::cpu

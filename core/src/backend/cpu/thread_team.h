@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 namespace candor::detail::cpu {
@@ -19,9 +20,9 @@ class ThreadTeam {
   int threads_;
   int host_threads_;
   int host_dynamic_;
-  // The floating-point settings to go back to: of one thread, or of each of several.
-  unsigned own_setting_ = 0;
-  std::vector<unsigned> settings_;
+  // The floating-point settings to go back to. Only a large team allocates.
+  std::array<unsigned, 64> first_settings_;
+  std::vector<unsigned> more_settings_;
 };
 
 }  // namespace candor::detail::cpu

@@ -249,8 +249,7 @@ void GpuPlan::launch_updates(const PlanRun& run, std::span<const BufferPtr> resu
   }
   if (!profiling()) return;
   device_.queue().wait();
-  moments_.resize(kernels_.size() + 1,
-                  Moment::clock::now());  // The first is given the time of all.
+  moments_.push_back(Moment::clock::now());
 }
 
 }  // namespace candor::detail::cuda

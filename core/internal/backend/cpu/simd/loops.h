@@ -40,6 +40,7 @@ struct NormalizeArgs {
   const float* scale;
   const float* offset;
   bool relu;
+  float cap;
   float* y;
 };
 
@@ -52,6 +53,7 @@ struct GradientSumsArgs {
   float* masked;
   float* sum;          ///< Gains dy.
   float* centred_dot;  ///< Gains dy * (x - mean).
+  float cap;
 };
 
 /// dx = dy * scale + (x - mean) * slope + offset

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "graph/function.h"
+
 // The inner loops of convolutions and matrix products. Every offset and step counts floats.
 
 namespace candor::detail::cpu {
@@ -13,8 +15,11 @@ struct Epilogue {
   const float* addend = nullptr;  ///< Laid out like the result, and may be the result.
   const float* mask = nullptr;    ///< The same.
   bool relu = false;
+  float cap = no_cap;
 
-  friend bool operator==(const Epilogue&, const Epilogue&) = default;
+  bool is_empty() const {
+    return shift == nullptr && addend == nullptr && mask == nullptr && !relu;
+  }
 };
 
 /// A product's right side, cut into panels of ProductLoops::panel_width columns. A row of a panel
@@ -32,6 +37,12 @@ struct Run {
   std::int64_t length;
 };
 
+/// Memory that is wanted next, which a product fetches a little at a time while it computes.
+struct Ahead {
+  const float* start = nullptr;
+  std::int64_t floats = 0;
+};
+
 /// Each row of the left side is a patch, which is read where it lies.
 struct PatchProduct {
   std::int64_t rows;
@@ -44,6 +55,7 @@ struct PatchProduct {
   float* result;
   const std::int64_t* places;  ///< Each row's offset in `result`.
   Epilogue epilogue;
+  Ahead ahead{};
 };
 
 struct MatrixProduct {
@@ -57,6 +69,7 @@ struct MatrixProduct {
   float* result;
   std::int64_t result_row_step;
   bool accumulate;  ///< Adds to the result.
+  Ahead ahead{};
 };
 
 struct RowCopy {
@@ -99,6 +112,11 @@ struct ProductLoops {
 
   void (*multiply_patches)(const PatchProduct&);
   void (*multiply_matrices)(const MatrixProduct&);
+  /// Each column is a channel by itself. The right side is the weights as they lie, and its row
+  /// step 1, or -1 to go through the taps backwards.
+  void (*depthwise)(const PatchProduct&);
+  /// Here the right side is the gradient at `places`, and the result the weights', which gains.
+  void (*depthwise_gradient)(const PatchProduct&);
   /// Multiplies each row of a dense matrix by `vector`.
   void (*dot_rows)(const float* matrix, std::int64_t rows, std::int64_t depth, const float* vector,
                    float* result);

@@ -118,15 +118,15 @@ Kernel make_attention_grad(const Instruction& instruction) {
       write_shares(shape, totals.key, step, shape.rows_of(io.out(1), shape.depth, task));
       write_shares(shape, totals.value, step, shape.rows_of(io.out(2), shape.value_depth, task));
     };
-    shape.team.share_out(shape.tasks(), [&](int part, std::int64_t task) {
-      ScratchParts scratch(io.scratch + part * own_bytes);
-      const KeyGradients totals = totals_at(is_shared ? task : part);
-      AttentionBackward(shape, scratch).run(io, task, totals);
-      if (!is_shared) write(task, totals);
+    shape.team.share_out(shape.tasks(), [&](Task task) {
+      ScratchParts scratch(io.scratch + task.part * own_bytes);
+      const KeyGradients totals = totals_at(is_shared ? task.number : task.part);
+      AttentionBackward(shape, scratch).run(io, task.number, totals);
+      if (!is_shared) write(task.number, totals);
     });
     if (!is_shared) return;
-    shape.team.share_out(shape.tasks() / shape.shares, [&](int, std::int64_t head) {
-      write(head * shape.shares, totals_at(head * shape.shares));
+    shape.team.share_out(shape.tasks() / shape.shares, [&](Task head) {
+      write(head.number * shape.shares, totals_at(head.number * shape.shares));
     });
   };
   const std::int64_t places = is_shared ? shape.tasks() : shape.team.parts();

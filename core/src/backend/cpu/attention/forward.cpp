@@ -62,9 +62,9 @@ Kernel make_attention(const Instruction& instruction) {
   ScratchParts counted;
   const AttentionForward layout(shape, counted);
   const auto run = [shape, part_bytes = counted.bytes()](const Operands& io) {
-    shape.team.share_out(shape.tasks(), [&](int part, std::int64_t task) {
-      ScratchParts scratch(io.scratch + part * part_bytes);
-      AttentionForward(shape, scratch).run(io, task);
+    shape.team.share_out(shape.tasks(), [&](Task task) {
+      ScratchParts scratch(io.scratch + task.part * part_bytes);
+      AttentionForward(shape, scratch).run(io, task.number);
     });
   };
   return {run, shape.team.parts() * counted.bytes()};

@@ -92,7 +92,12 @@ inline Epilogue moved(Epilogue e, std::int64_t column, std::int64_t place) {
   const auto on = [](const float* at, std::int64_t by) {
     return at != nullptr ? at + by : nullptr;
   };
-  return {on(e.scale, column), on(e.shift, column), on(e.addend, place), on(e.mask, place), e.relu};
+  return {on(e.scale, column),
+          on(e.shift, column),
+          on(e.addend, place),
+          on(e.mask, place),
+          e.relu,
+          e.cap};
 }
 
 }  // namespace candor::detail::cpu

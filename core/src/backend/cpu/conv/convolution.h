@@ -5,7 +5,7 @@
 
 #include "backend/cpu/simd/loops.h"
 #include "candor/precision.h"
-#include "graph/op.h"
+#include "plan/kernel.h"
 
 // The algorithms that compute a convolution or one of its gradients. choose.cpp picks among them.
 
@@ -23,6 +23,7 @@ struct Convolution {
   Shape y;
   Window window;
   ProductPrecision precision = ProductPrecision::float32;
+  bool infers = false;  ///< See Instruction.
 
   bool is_transposed() const { return pass == Op::conv_input_grad; }
   /// The images that the kernel slides over, and those that come of it.
@@ -32,6 +33,10 @@ struct Convolution {
     return {pass, is_transposed() ? x : images, is_transposed() ? images : y, window, precision};
   }
   std::int64_t taps() const { return window.taps(); }
+  std::int64_t weights() const { return taps() * x[-1] / window.groups * y[-1]; }
+  bool is_depthwise() const {
+    return window.groups > 1 && window.groups == x[-1] && x[-1] == y[-1];
+  }
   /// The direct algorithm adds those up in blocks, as long as it has no epilogue to apply.
   bool has_long_patches() const {
     return pass != Op::conv_kernel_grad && taps() * source()[-1] > most_unblocked_terms;
@@ -53,12 +58,14 @@ struct Factors {
   float* result;
   Epilogue epilogue;
   float* scratch;
+  const float* packed = nullptr;  ///< The second, if it has been kept in the algorithm's packing.
 };
 
 struct Algorithm {
   std::function<void(const Factors&)> run;
   std::int64_t scratch_floats;
   std::string name;
+  std::optional<Kernel::Packing> packing{};
 };
 
 Algorithm choose_algorithm(const Convolution& convolution);
@@ -67,7 +74,10 @@ Algorithm choose_algorithm(const Convolution& convolution);
 Algorithm direct(const Convolution& convolution);
 Algorithm direct_kernel_gradient(const Convolution& convolution);
 
-/// The same, for a 3x3 or 2x2 window with no stride or dilation.
+/// Any pass, with a group for each channel and filter.
+Algorithm depthwise(const Convolution& convolution);
+
+/// As direct, for a 3x3 or 2x2 window with no stride or dilation.
 Algorithm winograd(const Convolution& convolution);
 Algorithm winograd_kernel_gradient(const Convolution& convolution);
 

@@ -43,6 +43,8 @@ class Direct {
         paired_source_(pairs_ != nullptr ? c_.source().elements() / 2 : 0),
         regions_(regions_of(c_.with_source(c_.source().with(-1, depth_)))),
         taps_(taps_in_use()),
+        keeps_weights_(c_.infers && pairs_ == nullptr && std::ssize(taps_) == c_.taps() &&
+                       c_.target().without(-1).elements() <= most_rows_for_keeping),
         grid_(threads_for((terms_of(regions_) + c_.target().without(-1).elements()) *
                           round_up(columns_, loops_->lanes)),
               c_.target().without(-1).elements(), columns_, columns_in_cache(), *loops_),
@@ -50,6 +52,20 @@ class Direct {
 
   std::int64_t scratch_floats() const {
     return grid_.parts() * packed_.floats + paired_source_.count();
+  }
+
+  /// All columns as panels, so any block of them is laid out as `pack` would have it.
+  std::optional<Kernel::Packing> packing() const {
+    if (!keeps_weights_) return std::nullopt;
+    const PanelLayout all(*loops_, c_.taps() * depth_, columns_);
+    // The buffer's size tells the depth.
+    const std::uint64_t layout =
+        (columns_ << 32) + (c_.taps() << 8) + (loops_->lanes << 1) + (c_.is_transposed() ? 1 : 0);
+    const auto write = [self = *this](const std::byte* weights, std::byte* packed) {
+      self.pack(reinterpret_cast<const float*>(weights), {0, self.columns_},
+                reinterpret_cast<float*>(packed));
+    };
+    return Kernel::Packing{layout, {round_up(all.floats, 2 * cache_line) * sizeof(float), write}};
   }
 
   void operator()(Factors io) const {
@@ -65,20 +81,39 @@ class Direct {
     const std::int64_t floats = c_.x.elements() + c_.y.elements();
     const std::int64_t chunks = grid_.row_chunks();
     const std::int64_t slabs = regions_.size() == 1 ? 1 : divide_up(floats, slab_floats * chunks);
-    const auto packed = [&](int part) { return io.scratch + part * packed_.floats; };
-    grid_.run([&](int part, Range columns) { pack(io.second, columns, packed(part)); },
-              [&](int part, Range columns, std::int64_t chunk) {
-                for (std::int64_t slab = chunk * slabs; slab < (chunk + 1) * slabs; ++slab) {
-                  for (const Region& region : regions_) {
-                    const Range pixels =
-                        Range{0, region.pixels()}.share(slab, slabs * chunks, whole_rows);
-                    multiply(io, region, pixels, columns, packed(part));
-                  }
-                }
-              });
+    const auto own = [&](int part) { return io.scratch + part * packed_.floats; };
+    grid_.run(
+        [&](int part, Range columns) {
+          if (io.packed == nullptr) pack(io.second, columns, own(part));
+        },
+        [&](int part, Range columns, std::int64_t chunk) {
+          const float* packed = io.packed != nullptr ? kept(io, columns.begin) : own(part);
+          for (std::int64_t slab = chunk * slabs; slab < (chunk + 1) * slabs; ++slab) {
+            for (const Region& region : regions_) {
+              const Range pixels =
+                  Range{0, region.pixels()}.share(slab, slabs * chunks, whole_rows);
+              multiply(io, region, pixels, columns, packed);
+            }
+          }
+        });
   }
 
  private:
+  /// With more, packing the weights anew costs too little to be worth a second copy of them.
+  static constexpr std::int64_t most_rows_for_keeping = 1024;
+
+  const float* kept(const Factors& io, std::int64_t column) const {
+    return io.packed + divide_up(std::min(column, columns_), packed_.width) * packed_.panel_step;
+  }
+
+  /// Kept weights come from main memory, so the rows of a block fetch the next between them.
+  Ahead next_weights(const Factors& io, const Region& region, Range rows, Range columns) const {
+    if (io.packed == nullptr || 4 * region.pixels() < c_.target().without(-1).elements()) return {};
+    const float* start = kept(io, columns.end);
+    const std::int64_t floats = kept(io, columns.end + columns.size()) - start;
+    return {start + floats * rows.begin / region.pixels(), floats * rows.size() / region.pixels()};
+  }
+
   std::vector<std::int64_t> taps_in_use() const {
     std::vector<bool> used(c_.taps());
     for (const Region& region : regions_) {
@@ -94,7 +129,7 @@ class Direct {
   }
 
   std::int64_t columns_in_cache() const {
-    constexpr std::int64_t cached_weights = 65'536;
+    const std::int64_t cached_weights = keeps_weights_ ? 8192 : 65'536;
     const std::int64_t depth = std::max<std::int64_t>(1, std::ssize(taps_) * depth_);
     return divide_up(cached_weights, depth);
   }
@@ -114,7 +149,7 @@ class Direct {
                 const float* packed) const {
     constexpr std::int64_t most_rows = 2 * whole_rows;
     const auto product = pairs_ != nullptr ? pairs_->multiply_patches : loops_->multiply_patches;
-    const bool in_blocks = has_long_patches_ && io.epilogue == Epilogue{};
+    const bool in_blocks = has_long_patches_ && io.epilogue.is_empty();
     std::array<std::int64_t, most_rows> patches;
     std::array<std::int64_t, most_rows> places;
     pixels.in_blocks(most_rows, [&](Range rows) {
@@ -128,7 +163,8 @@ class Direct {
                              .right = packed_.at(packed),
                              .result = io.result + columns.begin,
                              .places = places.data(),
-                             .epilogue = moved(io.epilogue, columns.begin, columns.begin)};
+                             .epilogue = moved(io.epilogue, columns.begin, columns.begin),
+                             .ahead = next_weights(io, region, rows, columns)};
       if (in_blocks) return multiply_in_blocks(all, product);
       product(all);
     });
@@ -143,6 +179,7 @@ class Direct {
   Partition paired_source_;
   std::vector<Region> regions_;
   std::vector<std::int64_t> taps_;
+  bool keeps_weights_;
   Grid grid_;
   PanelLayout packed_;
 };
@@ -152,7 +189,8 @@ class Direct {
 Algorithm direct(const Convolution& convolution) {
   const Direct algorithm(convolution);
   return {algorithm, algorithm.scratch_floats(),
-          paired_loops(convolution) != nullptr ? "direct, bfloat16" : "direct"};
+          paired_loops(convolution) != nullptr ? "direct, bfloat16" : "direct",
+          algorithm.packing()};
 }
 
 }  // namespace candor::detail::cpu

@@ -19,13 +19,14 @@ class DirectGradient {
         pairs_(paired_loops(convolution)),
         reads_in_place_(pairs_ == nullptr && suits_reading_in_place(convolution)),
         regions_(regions_of(convolution)),
-        piece_rows_(depth_ <= side + side / 4 ? depth_ : side),
-        patch_step_(staggered(piece_rows_)),
+        threads_(threads_for((terms_of(regions_) + depth_) * round_up(filters_, loops_->lanes))),
+        cut_(cut_of(convolution)),
+        patch_step_(staggered(cut_.rows)),
         block_pixels_(std::clamp<std::int64_t>(block_floats / patch_step_, 32, most_pixels)),
-        staged_(*loops_, block_pixels_, std::min(filters_, side)),
-        tasks_(threads_for((terms_of(regions_) + depth_) * round_up(filters_, loops_->lanes)),
-               pieces_of({depth_, filters_}, piece_rows_, side), convolution,
-               staged_.floats + block_pixels_ * patch_step_) {}
+        staged_(*loops_, block_pixels_, cut_.columns),
+        tasks_(threads_, cut_, convolution, staged_.floats + block_pixels_ * patch_step_),
+        fetches_patches_(cut_.rows >= convolution.x[-1] && convolution.window.width().stride == 1) {
+  }
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
 
@@ -42,8 +43,9 @@ class DirectGradient {
         Range{0, region.pixels()}
             .share(share, tasks_.shares())
             .in_blocks(block_pixels_, [&](Range pixels) {
-              stage(io, region, pixels, piece, scratch);
-              multiply(piece, pixels.size(), scratch, gradient, std::exchange(is_begun, true));
+              const std::array ahead = stage(io, region, pixels, piece, scratch);
+              multiply(piece, pixels.size(), scratch, gradient, std::exchange(is_begun, true),
+                       ahead);
             });
       }
       if (!is_begun) multiply(piece, 0, scratch, gradient, false);
@@ -55,6 +57,13 @@ class DirectGradient {
   static constexpr std::int64_t side = 256;
   static constexpr std::int64_t most_pixels = 128;
   static constexpr std::int64_t block_floats = 40'000;
+
+  GradientCut cut_of(const Convolution& c) const {
+    const auto pixels = static_cast<double>(c.y.without(-1).elements());
+    return GradientCut::cheapest(threads_, {depth_, filters_},
+                                 {depth_ <= side + side / 4 ? depth_ : side, side},
+                                 {pixels / 32, pixels / 3, 1.5});
+  }
 
   static Range overlap(const Run& run, Range rows) {
     return {std::max(run.row, rows.begin), std::min(run.row + run.length, rows.end)};
@@ -117,8 +126,9 @@ class DirectGradient {
     }
   }
 
-  void stage(const Factors& io, const Region& region, Range pixels, const Piece& piece,
-             float* scratch) const {
+  /// Returns what follows those pixels on each side, where the piece will want all of that.
+  std::array<Ahead, 2> stage(const Factors& io, const Region& region, Range pixels,
+                             const Piece& piece, float* scratch) const {
     std::array<std::int64_t, most_pixels> patches;
     std::array<std::int64_t, most_pixels> places;
     region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
@@ -130,10 +140,16 @@ class DirectGradient {
                          0, scratch + staged_.floats + (rows.begin - piece.rows.begin), patch_step_,
                          patches.data()});
     }
+    const auto after = [&](const float* tensor, const auto& offsets) {
+      const std::int64_t last = offsets[pixels.size() - 1];
+      return Ahead{tensor + last, last - offsets[0]};
+    };
+    return {fetches_patches_ ? after(io.first + region.runs.back().offset, patches) : Ahead(),
+            cut_.columns == filters_ ? after(io.second, places) : Ahead()};
   }
 
   void multiply(const Piece& piece, std::int64_t pixels, float* scratch, float* gradient,
-                bool accumulate) const {
+                bool accumulate, std::array<Ahead, 2> ahead = {}) const {
     if (pairs_ != nullptr) {
       staged_.for_each(piece.columns, scratch, [&](Range, float* panel) {
         pairs_->pair_rows(panel, pixels, staged_.width, panel);
@@ -141,16 +157,21 @@ class DirectGradient {
       pairs_->pair_rows(scratch + staged_.floats, pixels, patch_step_, scratch + staged_.floats);
     }
     const auto product = pairs_ != nullptr ? pairs_->multiply_matrices : loops_->multiply_matrices;
-    product({.rows = piece.rows.size(),
-             .columns = piece.columns.size(),
-             .depth = pairs_ != nullptr ? divide_up(pixels, 2) : pixels,
-             .left = scratch + staged_.floats,
-             .left_row_step = 1,
-             .left_depth_step = patch_step_,
-             .right = staged_.at(scratch),
-             .result = gradient + piece.rows.begin * filters_ + piece.columns.begin,
-             .result_row_step = filters_,
-             .accumulate = accumulate});
+    const int halves = ahead[0].floats > 0 && ahead[1].floats > 0 ? 2 : 1;
+    for (int half = 0; half < halves; ++half) {
+      const Range rows = piece.rows.share(half, halves, whole_rows / 2);
+      product({.rows = rows.size(),
+               .columns = piece.columns.size(),
+               .depth = pairs_ != nullptr ? divide_up(pixels, 2) : pixels,
+               .left = scratch + staged_.floats + (rows.begin - piece.rows.begin),
+               .left_row_step = 1,
+               .left_depth_step = patch_step_,
+               .right = staged_.at(scratch),
+               .result = gradient + rows.begin * filters_ + piece.columns.begin,
+               .result_row_step = filters_,
+               .accumulate = accumulate,
+               .ahead = ahead[half == 0 && ahead[0].floats > 0 ? 0 : 1]});
+    }
   }
 
   std::int64_t filters_;
@@ -159,11 +180,13 @@ class DirectGradient {
   const PairLoops* pairs_;
   bool reads_in_place_;
   std::vector<Region> regions_;
-  std::int64_t piece_rows_;
+  Partition threads_;
+  GradientCut cut_;
   std::int64_t patch_step_;
   std::int64_t block_pixels_;
   PanelLayout staged_;
   GradientTasks tasks_;
+  bool fetches_patches_;
 };
 
 }  // namespace

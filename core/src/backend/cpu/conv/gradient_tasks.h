@@ -1,15 +1,35 @@
 #pragma once
 
 #include <array>
-#include <numeric>
 #include <vector>
 
 #include "backend/cpu/conv/blocks.h"
 
 namespace candor::detail::cpu {
 
-/// A kernel's gradient, shared among the threads. It is cut into pieces that fit in cache. If they
-/// are too few to go round, the batch is cut too, and the shares' gradients are added in order.
+/// How a kernel's gradient is cut up for the threads: into pieces of a matrix, which fit in cache,
+/// and into shares of the batch, whose gradients are then added in order.
+struct GradientCut {
+  /// What an algorithm costs, in cycles.
+  struct Costs {
+    double for_each_weight;  ///< Over the whole batch.
+    double for_each_line;    ///< To ready one row or one column of a piece, likewise.
+    double for_each_copy;    ///< Of one weight, in one more share.
+  };
+
+  /// Smaller pieces ready their inputs more often, and more shares write more copies of the
+  /// gradient. This takes the cheapest mix that keeps the threads evenly busy.
+  static GradientCut cheapest(const Partition& threads, std::array<std::int64_t, 2> matrix,
+                              std::array<std::int64_t, 2> largest_piece, Costs costs);
+
+  std::array<std::int64_t, 2> matrix;
+  std::int64_t rows;  ///< Of a piece.
+  std::int64_t columns;
+  std::int64_t shares;
+
+  std::int64_t pieces() const { return divide_up(matrix[0], rows) * divide_up(matrix[1], columns); }
+};
+
 class GradientTasks {
  public:
   struct Piece {
@@ -17,14 +37,8 @@ class GradientTasks {
     Range columns;
   };
 
-  GradientTasks(Partition threads, std::vector<Piece> pieces, const Convolution& c,
-                std::int64_t own_floats)
-      : threads_(threads),
-        pieces_(std::move(pieces)),
-        shares_(shares_for(c.y.without(-1).elements())),
-        own_floats_(round_up(own_floats, cache_line)),
-        weights_(c.taps() * c.x[-1] * c.y[-1]),
-        share_floats_(round_up(weights_.count(), cache_line)) {}
+  GradientTasks(Partition threads, const GradientCut& cut, const Convolution& c,
+                std::int64_t own_floats);
 
   std::int64_t shares() const { return shares_; }
   std::int64_t scratch_floats() const {
@@ -32,37 +46,20 @@ class GradientTasks {
   }
 
   /// Calls `task(piece, share, gradient, scratch)`, which writes its piece of the gradient.
-  template <class Task>
-  void run(const Factors& io, Task task) const {
+  template <class Compute>
+  void run(const Factors& io, Compute task) const {
     float* others = io.scratch + threads_.parts() * own_floats_;
-    threads_.share_out(std::ssize(pieces_) * shares_, [&](int part, std::int64_t i) {
-      const std::int64_t share = i / std::ssize(pieces_);
-      task(pieces_[i % std::ssize(pieces_)], share,
+    threads_.share_out(std::ssize(pieces_) * shares_, [&](Task own) {
+      const std::int64_t share = own.number / std::ssize(pieces_);
+      task(pieces_[own.number % std::ssize(pieces_)], share,
            share == 0 ? io.result : others + (share - 1) * share_floats_,
-           io.scratch + part * own_floats_);
+           io.scratch + own.part * own_floats_);
     });
-    if (shares_ == 1) return;
-    weights_.run([&](int, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t other = 0; other < shares_ - 1; ++other) {
-        const std::array<Lane<float>, 2> terms{
-            {{io.result + begin}, {others + other * share_floats_ + begin}}};
-        loops().map(Function::add, terms.data(), io.result + begin, end - begin);
-      }
-    });
+    if (shares_ > 1) add_shares(others, io.result);
   }
 
  private:
-  std::int64_t shares_for(std::int64_t pixels) const {
-    const std::int64_t parts = threads_.parts();
-    // A task adds about 128 pixels at a time to its sums, which would drift if it went on for long.
-    const std::int64_t for_accuracy = divide_up(pixels, std::int64_t{1} << 20);
-    if (parts == 1 || std::ssize(pieces_) >= 4 * parts) return for_accuracy;
-    // More than one for each thread, where a share's own gradient costs little beside its pixels.
-    constexpr std::int64_t least_pixels = 4096;
-    const std::int64_t even = parts / std::gcd(parts, std::ssize(pieces_));
-    return even * std::max(std::clamp<std::int64_t>(pixels / even / least_pixels, 1, 8),
-                           divide_up(for_accuracy, even));
-  }
+  void add_shares(const float* others, float* result) const;
 
   Partition threads_;
   std::vector<Piece> pieces_;
@@ -71,15 +68,5 @@ class GradientTasks {
   Partition weights_;
   std::int64_t share_floats_;
 };
-
-/// Cuts a matrix into pieces of at most `rows` x `columns`.
-inline std::vector<GradientTasks::Piece> pieces_of(std::array<std::int64_t, 2> matrix,
-                                                   std::int64_t rows, std::int64_t columns) {
-  std::vector<GradientTasks::Piece> pieces;
-  Range{0, matrix[0]}.in_blocks(rows, [&](Range down) {
-    Range{0, matrix[1]}.in_blocks(columns, [&](Range across) { pieces.push_back({down, across}); });
-  });
-  return pieces;
-}
 
 }  // namespace candor::detail::cpu

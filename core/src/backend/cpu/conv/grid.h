@@ -37,15 +37,14 @@ class Grid {
   /// that part's last task had the same columns.
   template <class Prepare, class Compute>
   void run(Prepare prepare, Compute compute) const {
-    std::vector<std::int64_t> prepared(parts(), -1);
-    threads_.share_out(row_chunks() * blocks(), [&](int part, std::int64_t task) {
-      const std::int64_t first = task / chunks_ % blocks() * block_;
+    const auto block_of = [&](std::int64_t task) { return task / chunks_ % blocks(); };
+    threads_.share_out(row_chunks() * blocks(), [&](Task task) {
+      const std::int64_t first = block_of(task.number) * block_;
       const Range columns{first, std::min(first + block_, columns_)};
-      if (prepared[part] != first) {
-        prepare(part, columns);
-        prepared[part] = first;
-      }
-      compute(part, columns, task / chunks_ / blocks() * chunks_ + task % chunks_);
+      if (task.previous < 0 || block_of(task.previous) != block_of(task.number))
+        prepare(task.part, columns);
+      compute(task.part, columns,
+              task.number / chunks_ / blocks() * chunks_ + task.number % chunks_);
     });
   }
 

@@ -50,7 +50,8 @@ class Upsampled {
     float* repeats = io.scratch + epilogue_at_;
     const Epilogue epilogue{.scale = repeat(io.epilogue.scale, repeats),
                             .shift = repeat(io.epilogue.shift, repeats + 4 * filters_),
-                            .relu = io.epilogue.relu};
+                            .relu = io.epilogue.relu,
+                            .cap = io.epilogue.cap};
     inner_.run({io.first, wide, blocks, epilogue, scratch});
     spread(blocks, io.result);
   }

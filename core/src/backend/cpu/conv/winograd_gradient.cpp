@@ -16,11 +16,12 @@ class WinogradGradient {
         filters_(convolution.y[3]),
         loops_(&product_loops(filters_)),
         tiling_(convolution),
-        sums_(*loops_, std::min(channels_, side), std::min(filters_, side), 0),
-        inputs_(*loops_, block_tiles, std::min(channels_, side), sums_.end()),
-        gradients_(*loops_, block_tiles, std::min(filters_, side), inputs_.end()),
-        tasks_(threads_for(tiling_.count() * tile_points * channels_ * filters_),
-               pieces_of({channels_, filters_}, side, side), c_, gradients_.end()) {}
+        threads_(threads_for(tiling_.count() * tile_points * channels_ * filters_)),
+        cut_(cut_for(static_cast<double>(tiling_.count()))),
+        sums_(*loops_, cut_.rows, cut_.columns, 0),
+        inputs_(*loops_, block_tiles, cut_.rows, sums_.end()),
+        gradients_(*loops_, block_tiles, cut_.columns, inputs_.end()),
+        tasks_(threads_, cut_, c_, gradients_.end()) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
 
@@ -45,6 +46,11 @@ class WinogradGradient {
   using Piece = GradientTasks::Piece;
   static constexpr std::int64_t side = 128;
   static constexpr std::int64_t block_tiles = 32;
+
+  GradientCut cut_for(double tiles) const {
+    return GradientCut::cheapest(threads_, {channels_, filters_}, {side, side},
+                                 {tiles * tile_points / 32, tiles * 16, 20});
+  }
 
   void add_tiles(const Factors& io, const Piece& piece, Range tiles, bool accumulate,
                  float* scratch) const {
@@ -79,6 +85,8 @@ class WinogradGradient {
   std::int64_t filters_;
   const ProductLoops* loops_;
   Tiling tiling_;
+  Partition threads_;
+  GradientCut cut_;
   PlaneLayout sums_;
   PlaneLayout inputs_;
   PlaneLayout gradients_;

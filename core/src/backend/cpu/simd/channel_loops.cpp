@@ -18,7 +18,7 @@ void normalize_with(Rows rows, const NormalizeArgs& args) {
   each(rows, [a = args](std::int64_t i, std::int64_t c) {
     float y = (a.x[i] - a.mean[c]) * a.scale[c] + a.offset[c];
     if constexpr (add) y += a.addend[i];
-    a.y[i] = relu ? rectify(y) : y;
+    a.y[i] = relu ? rectify(y, a.cap) : y;
   });
 }
 
@@ -28,7 +28,7 @@ void gradient_sums_with(Rows rows, const GradientSumsArgs& args) {
     float dy = a.dy[i];
     if constexpr (add) dy += a.addend[i];
     if constexpr (mask) {
-      dy = rectified_gradient(dy, a.y[i]);
+      dy = rectified_gradient(dy, a.y[i], a.cap);
       a.masked[i] = dy;
     }
     a.sum[c] += dy;

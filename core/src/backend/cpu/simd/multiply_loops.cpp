@@ -8,6 +8,21 @@ namespace {
 
 constexpr std::int64_t panel_width = lanes * widest_tile;
 
+/// Goes through a product's Ahead, by one step for each term of each block.
+struct Fetcher {
+  const float* next;
+  std::int64_t step;
+
+  [[gnu::always_inline]] void advance() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+};
+
+struct NoFetcher {
+  static void advance() {}
+};
+
 /// A block of a product's result that stays in registers while its terms are added.
 template <int height, int width>
 struct Accumulators {
@@ -32,9 +47,11 @@ struct Accumulators {
   }
 
   [[gnu::always_inline]] void add(const Sources& left, std::int64_t at, std::int64_t left_step,
-                                  const float* right, std::int64_t right_step, std::int64_t depth) {
+                                  const float* right, std::int64_t right_step, std::int64_t depth,
+                                  auto& fetcher) {
 #pragma GCC unroll 2
     for (; depth > 0; --depth, at += left_step, right += right_step) {
+      fetcher.advance();
       std::array<Vector, width> factors;
 #pragma GCC unroll 4
       for (int i = 0; i < width; ++i) factors[i] = AllLanes::load(right + i * lanes);
@@ -91,15 +108,16 @@ template <int height, int width>
   with(e.scale, false, [](Vector& sum, Vector scale) { sum *= scale; });
   with(e.shift, false, [](Vector& sum, Vector shift) { sum += shift; });
   with(e.addend, true, [](Vector& sum, Vector addend) { sum += addend; });
-  if (e.relu) block.for_each([](int, int, Vector& sum) { sum = sum < 0 ? Vector{} : sum; });
-  with(e.mask, true, [](Vector& sum, Vector mask) { sum = mask > 0 ? sum : Vector{}; });
+  if (e.relu) block.for_each([&](int, int, Vector& sum) { sum = rectify(sum, e.cap); });
+  with(e.mask, true, [&](Vector& sum, Vector mask) { sum = rectified_gradient(sum, mask, e.cap); });
   block.for_each([&](int row, int at, Vector sum) {
     AllLanes::store(result + places[row] + column + at, sum);
   });
 }
 
 template <int height, int width>
-[[gnu::always_inline]] inline void multiply_block(const PatchProduct& p, const Block& b) {
+[[gnu::always_inline]] inline void multiply_block(const PatchProduct& p, const Block& b,
+                                                  auto& fetcher) {
   const auto place = [&](std::int64_t row) { return p.places[b.row + row] + b.column; };
   fetch_rows<width>(p.result, b.rows, place);
   fetch_rows<width>(p.epilogue.addend, b.rows, place);
@@ -110,7 +128,7 @@ template <int height, int width>
       block.sources(b.rows, [&](auto row) { return p.left + p.patches[b.row + row]; });
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
     block.add(left, run->offset, 1, b.panel + run->row * p.right.row_step, p.right.row_step,
-              run->length);
+              run->length, fetcher);
   }
   const std::int64_t* places = p.places + b.row;
   float* result = p.result;
@@ -125,7 +143,8 @@ template <int height, int width>
 }
 
 template <int height, int width>
-[[gnu::always_inline]] inline void multiply_block(const MatrixProduct& p, const Block& b) {
+[[gnu::always_inline]] inline void multiply_block(const MatrixProduct& p, const Block& b,
+                                                  auto& fetcher) {
   constexpr std::int64_t long_enough = 32;
   if (p.depth >= long_enough) {
     fetch_rows<width>(p.result + b.column, b.rows,
@@ -135,7 +154,7 @@ template <int height, int width>
   block.for_each([](int, int, Vector& sum) { sum = Vector{}; });
   const auto left =
       block.sources(b.rows, [&](auto row) { return p.left + (b.row + row) * p.left_row_step; });
-  block.add(left, 0, p.left_depth_step, b.panel, p.right.row_step, p.depth);
+  block.add(left, 0, p.left_depth_step, b.panel, p.right.row_step, p.depth, fetcher);
   const std::int64_t step = p.result_row_step;
   float* result = p.result + b.row * step + b.column;
   if (b.rows < height || b.columns < width * lanes) {
@@ -156,8 +175,8 @@ template <int height, int width>
 }
 
 /// One panel's columns, for all rows.
-template <int width, class Product>
-[[gnu::noinline]] void multiply_panel(const Product& product, Block block) {
+template <int width, class Product, class Fetch>
+[[gnu::noinline]] Fetch multiply_panel(const Product& product, Block block, Fetch fetcher) {
   constexpr int tall = width == widest_tile ? 6 : 8;
   constexpr int low = 4;
   while (block.row < product.rows) {
@@ -165,13 +184,14 @@ template <int width, class Product>
     // Two low blocks waste less than a tall one and a low one.
     if (left <= low || (left > tall && left - low <= low)) {
       block.rows = left < low ? left : low;
-      multiply_block<low, width>(product, block);
+      multiply_block<low, width>(product, block, fetcher);
     } else {
       block.rows = left < tall ? left : tall;
-      multiply_block<tall, width>(product, block);
+      multiply_block<tall, width>(product, block, fetcher);
     }
     block.row += block.rows;
   }
+  return fetcher;
 }
 
 template <int width = widest_tile, class Product>
@@ -179,15 +199,35 @@ void multiply_narrowest(const Product& product, const Block& block) {
   if constexpr (width > 1) {
     if (block.columns <= (width - 1) * lanes) return multiply_narrowest<width - 1>(product, block);
   }
-  multiply_panel<width>(product, block);
+  multiply_panel<width>(product, block, NoFetcher());
+}
+
+std::int64_t depth_of(const MatrixProduct& product) { return product.depth; }
+
+std::int64_t depth_of(const PatchProduct& product) {
+  std::int64_t depth = 0;
+  for (std::int64_t i = 0; i < product.run_count; ++i) depth += product.runs[i].length;
+  return depth;
 }
 
 template <class Product>
 void multiply_panels(const Product& product) {
+  Fetcher fetcher{product.ahead.start, 0};
+  if (product.ahead.floats > 0) {
+    const std::int64_t steps =
+        product.columns / panel_width * ((product.rows + 5) / 6) * depth_of(product);
+    fetcher.step = steps > 0 ? (product.ahead.floats + steps - 1) / steps : 0;
+    if (fetcher.step > 16) fetcher.step = 16;  // A cache line.
+  }
   const float* panel = product.right.data;
   for (std::int64_t column = 0; column < product.columns; column += panel_width) {
     const std::int64_t left = product.columns - column;
-    multiply_narrowest(product, {0, 0, column, left < panel_width ? left : panel_width, panel});
+    const Block block{0, 0, column, left < panel_width ? left : panel_width, panel};
+    if (fetcher.step > 0 && left >= panel_width) {
+      fetcher = multiply_panel<widest_tile>(product, block, fetcher);
+    } else {
+      multiply_narrowest(product, block);
+    }
     panel += product.right.panel_step;
   }
 }

@@ -35,6 +35,8 @@ const Loops table{
             .panel_width = lanes * widest_tile,
             .multiply_patches = multiply_patches,
             .multiply_matrices = multiply_matrices,
+            .depthwise = depthwise,
+            .depthwise_gradient = depthwise_gradient,
             .dot_rows = dot_rows,
             .finish_rows = finish_rows,
             .copy_rows = copy_rows,

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "backend/cpu/simd/product_loops.h"
+#include "backend/math/elements.h"
 
 // The vector of the instruction set that this source is being built for.
 
@@ -86,8 +87,8 @@ template <class Lanes>
   if (e.scale != nullptr) y *= part.load(e.scale + column);
   if (e.shift != nullptr) y += part.load(e.shift + column);
   if (e.addend != nullptr) y += part.load(e.addend + place);
-  if (e.relu) y = y < 0 ? Vector{} : y;  // Which lets NaN through.
-  if (e.mask != nullptr) y = part.load(e.mask + place) > 0 ? y : Vector{};
+  if (e.relu) y = rectify(y, e.cap);
+  if (e.mask != nullptr) y = rectified_gradient(y, part.load(e.mask + place), e.cap);
   part.store(result + place, y);
 }
 

@@ -24,6 +24,7 @@ Kernel make_batch_norm(const Instruction& instruction, Launcher& gpu) {
                         .beta = io.in(3),
                         .epsilon = epsilon,
                         .relu = fused.relu,
+                        .cap = fused.cap,
                         .addend = fused.addend ? io.in(4) : nullptr};
     gpu.launch(items.count, Finish{items, norm, io.in(0), io.out()});
   };
@@ -44,7 +45,8 @@ Kernel make_batch_norm_sums(const Instruction& instruction, Launcher& gpu) {
                         .masked = fused.mask ? io.out(1) : nullptr,
                         .out = io.out(),
                         .channels = shape.inner,
-                        .epsilon = epsilon};
+                        .epsilon = epsilon,
+                        .cap = fused.cap};
   });
   if (instruction.fused.mask) kernel.overwritable = {0, 3};
   return kernel;

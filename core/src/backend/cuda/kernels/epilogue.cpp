@@ -3,7 +3,7 @@
 namespace candor::detail::cuda {
 
 Epilogue epilogue_of(const Fused& fused, std::int64_t channels, const Operands& io) {
-  Epilogue epilogue{.relu = fused.relu};
+  Epilogue epilogue{.relu = fused.relu, .cap = fused.cap};
   if (fused.bias) epilogue.bias = io.in(Fused::bias_at);
   if (fused.norm) {
     epilogue.means = io.in(fused.norm_at());

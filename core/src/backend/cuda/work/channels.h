@@ -48,6 +48,7 @@ struct Epilogue {
   const float* beta = nullptr;
   float epsilon = 0;
   bool relu = false;
+  float cap = no_cap;
   const float* addend = nullptr;
   const float* mask = nullptr;
 
@@ -71,7 +72,8 @@ struct Epilogue {
     CANDOR_UNROLL
     for (int k = 0; k < lanes; ++k) {
       const float y = (x[k] + channel.shift) * channel.scale + channel.beta + addends[k];
-      if (places[k] >= 0) out[places[k]] = rectified_gradient(relu ? rectify(y) : y, masks[k]);
+      if (places[k] >= 0)
+        out[places[k]] = rectified_gradient(relu ? rectify(y, cap) : y, masks[k], cap);
     }
   }
 

@@ -186,10 +186,11 @@ struct GradientSums {
   float* out;
   std::int64_t channels;
   float epsilon;
+  float cap;
 
   CANDOR_EVERYWHERE Total term(std::int64_t at, std::int64_t, std::int64_t channel) const {
     float gradient = addend != nullptr ? dy[at] + addend[at] : dy[at];
-    if (y != nullptr) masked[at] = gradient = rectified_gradient(gradient, y[at]);
+    if (y != nullptr) masked[at] = gradient = rectified_gradient(gradient, y[at], cap);
     return {gradient, gradient * (x[at] - moments[channel])};
   }
   CANDOR_EVERYWHERE Total join(Total a, Total b) const {

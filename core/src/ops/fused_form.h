@@ -4,12 +4,12 @@
 
 #include "candor/tensor.h"
 
-// For an op that is defined in simpler ops, and that the CPU has kernels for in float32.
+// For an op that is defined in simpler ops, and that has kernels of its own in float32.
 
 namespace candor::detail {
 
-struct CpuForm {
-  /// The op in simpler ops. It serves other devices and dtypes, ONNX, and second derivatives.
+struct FusedForm {
+  /// The op in simpler ops. It serves other dtypes, ONNX, and second derivatives.
   std::function<Tensor(const Tensors& inputs)> definition;
   /// Records the kernel: the result, and then whatever else `backward` needs.
   std::function<Tensors(const Tensors& inputs)> forward;
@@ -22,6 +22,6 @@ struct CpuForm {
 /// Takes the kernels where they can run, and otherwise the definition. The first input has the
 /// dtype to compute in. The result has no mask. The functions are kept with the result, so they
 /// must hold no tensor.
-Tensor record_either_form(CpuForm form, const Tensors& inputs);
+Tensor record_either_form(FusedForm form, const Tensors& inputs);
 
 }  // namespace candor::detail

@@ -1,4 +1,4 @@
-#include "ops/cpu_form.h"
+#include "ops/fused_form.h"
 
 #include <algorithm>
 
@@ -13,13 +13,13 @@ namespace candor::detail {
 namespace {
 
 struct FormUse {
-  CpuForm form;  ///< With no `backward` for a view of a gradient.
+  FusedForm form;  ///< With no `backward` for a view of a gradient.
   std::size_t results;
 };
 
 void form_vjp(Backward& b);
 
-Tensor view_with_form(const Tensors& results, const Tensors& inputs, CpuForm form) {
+Tensor view_with_form(const Tensors& results, const Tensors& inputs, FusedForm form) {
   static constexpr Primitive primitive{Op::view, form_vjp};
   std::vector<NodePtr> nodes = nodes_in(results);
   for (const Tensor& input : inputs) nodes.push_back(node_of(input));
@@ -28,7 +28,7 @@ Tensor view_with_form(const Tensors& results, const Tensors& inputs, CpuForm for
 }
 
 /// The gradient of one input, as a function of the inputs and then the upstream gradient.
-CpuForm gradient_form(const CpuForm& form, std::size_t input) {
+FusedForm gradient_form(const FusedForm& form, std::size_t input) {
   const auto definition = [of = form.definition, input](const Tensors& in) {
     const Tensor result = of(std::vector(in.begin(), in.end() - 1));
     const Tensor gradient = backpropagate(walk_backward(result), in.end()[-1], in[input]).front();
@@ -62,7 +62,7 @@ void form_vjp(Backward& b) {
 
 }  // namespace
 
-Tensor record_either_form(CpuForm form, const Tensors& inputs) {
+Tensor record_either_form(FusedForm form, const Tensors& inputs) {
   const UnmaskedScope unmasked;
   const auto is_symbolic = [](const Tensor& x) { return node_of(x)->symbolic; };
   if (!optimizing() || inputs[0].dtype() != DType::float32 ||

@@ -1,0 +1,100 @@
+#include <array>
+
+#include "backend/cpu/conv/gradient_tasks.h"
+#include "backend/cpu/conv/regions.h"
+
+// Convolutions that keep each channel to itself. They go through the regions a slab of the batch at
+// a time, as the direct algorithm does, and read the weights where they lie.
+
+namespace candor::detail::cpu {
+namespace {
+
+class DepthwisePatches {
+ public:
+  explicit DepthwisePatches(const Convolution& c)
+      : channels_(c.x[-1]),
+        last_tap_(c.is_transposed() ? (c.taps() - 1) * channels_ : 0),
+        tap_step_(c.is_transposed() ? -1 : 1),
+        regions_(regions_of(c)) {}
+
+  /// Calls `visit(PatchProduct)` for the pixels of one of `slabs`, with its geometry filled in.
+  template <class Visit>
+  void for_each(std::int64_t slab, std::int64_t slabs, Visit visit) const {
+    constexpr std::int64_t most_rows = 64;
+    std::array<std::int64_t, most_rows> patches;
+    std::array<std::int64_t, most_rows> places;
+    for (const Region& region : regions_) {
+      Range{0, region.pixels()}.share(slab, slabs, 4).in_blocks(most_rows, [&](Range rows) {
+        region.locate(rows.begin, rows.size(), patches.data(), places.data());
+        visit(PatchProduct{.rows = rows.size(),
+                           .columns = channels_,
+                           .left = nullptr,
+                           .patches = patches.data(),
+                           .runs = region.runs.data(),
+                           .run_count = std::ssize(region.runs),
+                           .right = {nullptr, tap_step_, 0},
+                           .result = nullptr,
+                           .places = places.data(),
+                           .epilogue = {}});
+      });
+    }
+  }
+
+  /// Where the tap that a region counts as its first lies.
+  std::int64_t first_tap() const { return last_tap_; }
+
+ private:
+  std::int64_t channels_;
+  std::int64_t last_tap_;
+  std::int64_t tap_step_;
+  std::vector<Region> regions_;
+};
+
+std::int64_t slabs_of(const Convolution& c) {
+  constexpr std::int64_t slab_floats = 65'536;
+  return divide_up(c.x.elements() + c.y.elements(), slab_floats);
+}
+
+Algorithm depthwise_kernel_gradient(const Convolution& c, const Partition& threads) {
+  const DepthwisePatches patches(c);
+  const std::int64_t weights = c.taps() * c.x[-1];
+  const GradientTasks tasks(threads, {{c.taps(), c.x[-1]}, c.taps(), c.x[-1], threads.parts()}, c,
+                            0);
+  const std::int64_t each = divide_up(slabs_of(c), tasks.shares());
+  const auto run = [=](const Factors& io) {
+    tasks.run(io, [&](const GradientTasks::Piece&, std::int64_t share, float* gradient, float*) {
+      std::fill_n(gradient, weights, 0.0F);
+      for (std::int64_t slab = share * each; slab < (share + 1) * each; ++slab) {
+        patches.for_each(slab, each * tasks.shares(), [&](PatchProduct product) {
+          product.left = io.first;
+          product.right.data = io.second;
+          product.result = gradient;
+          loops().products.depthwise_gradient(product);
+        });
+      }
+    });
+  };
+  return {run, tasks.scratch_floats(), "depthwise"};
+}
+
+}  // namespace
+
+Algorithm depthwise(const Convolution& c) {
+  const Partition threads(c.x.elements() + c.y.elements());
+  if (c.pass == Op::conv_kernel_grad) return depthwise_kernel_gradient(c, threads);
+  const auto run = [threads, patches = DepthwisePatches(c),
+                    slabs = round_up(slabs_of(c), threads.parts())](const Factors& io) {
+    threads.share_out(slabs, [&](Task task) {
+      patches.for_each(task.number, slabs, [&](PatchProduct product) {
+        product.left = io.first;
+        product.right.data = io.second + patches.first_tap();
+        product.result = io.result;
+        product.epilogue = io.epilogue;
+        loops().products.depthwise(product);
+      });
+    });
+  };
+  return {run, 0, "depthwise"};
+}
+
+}  // namespace candor::detail::cpu
