@@ -145,8 +145,8 @@ TEST(Convolution, WinogradMatchesANaiveLoop) {
   for (int trial = 0; trial < 16; ++trial) {
     const int most = trial % 4 == 0 ? 300 : 45;
     const int side = trial % 4 == 0 ? 11 : 23;
-    const LargeConvolution c{{dice.between(3, 5), dice.between(8, side), dice.between(8, side),
-                              dice.between(most / 6, most)},
+    const LargeConvolution c{{dice.between(3, 5) * (trial % 4 == 0 ? 4 : 1), dice.between(8, side),
+                              dice.between(8, side), dice.between(most / 6, most)},
                              trial % 5 == 1 ? 2 : 3,
                              1,
                              dice.between(most / 6, most),

@@ -217,6 +217,30 @@ TEST(Fusion, AGradientOfAFewRowsIsStillRefusedIfItIsNotFinite) {
   EXPECT_EQ(sum(before != 0).item(), 8);
 }
 
+TEST(Fusion, NarrowLayersOnManyRowsGoThroughInBlocks) {
+  Dice dice(13);
+  for (int trial = 0; trial < 6; ++trial) {
+    set_num_threads(dice.between(1, 5));
+    const std::int64_t rows = trial == 0 ? 1024 : dice.between(1025, 1500);
+    const std::int64_t width = dice.between(1, 40);
+    const Tensors weights{dice.tensor({3, width}), dice.tensor({width}), dice.tensor({width, 2})};
+    const Tensor x = dice.tensor({rows, 3});
+    expect_same_fused_or_not([&] {
+      const Tensor hidden = tanh(matmul(x, weights[0]) + weights[1]);
+      const Tensor u = matmul(hidden, weights[2]);
+      const Tensor slope = grad(sum(slice(u, {{}, {0, 1}})), Tensors(x));
+      const Tensor residual = slice(slope, {{}, {1, 3}}) * u + max(hidden, 1, {.keepdims = true});
+      Tensors results = with_gradients(mean(square(residual)), weights);
+      // These need all rows at once, or other rows than their own.
+      results.push_back(u - mean(u, 0));
+      results.push_back(slice(hidden, {{.step = -1}}));
+      return results;
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.row_blocks != nullptr; }),
+              current_device() == "cpu:0" ? 1 : 0);
+  }
+}
+
 TEST(Fusion, AProductOfNoTermsStillGetsItsBias) {
   const Tensor bias({1.0, -2.0, 3.0}, {3});
   expect_values(relu(matmul(zeros({2, 0}), zeros({0, 3})) + bias), {1, 0, 3, 1, 0, 3});

@@ -53,6 +53,8 @@ struct Fused {
   std::size_t mask_at() const { return addend_at() + (addend ? 1 : 0); }
 };
 
+struct RowBlocks;
+
 struct Instruction {
   Op op;
   Attributes attributes;
@@ -66,7 +68,8 @@ struct Instruction {
   const Primitive* primitive = nullptr;
   /// Its second input may be a weight that outlasts many runs.
   bool infers = false;
-  DType computes_in = DType::float32;  ///< For a map or an update.
+  std::shared_ptr<const RowBlocks> row_blocks{};  ///< For an Op::plain that a pass has made.
+  DType computes_in = DType::float32;             ///< For a map or an update.
 
   template <class T>
   const T& get() const {

@@ -14,6 +14,10 @@ enum class Broadcasts {
 /// transposed, in place of the copies around it. It must come before fuse_neighbours.
 void fuse_transposes(Program& program, Broadcasts broadcasts);
 
+/// Makes one instruction of a network of narrow layers on many rows: see RowBlocks. It must come
+/// after fuse_transposes, and before the passes that give instructions more inputs.
+void fuse_row_blocks(Program& program);
+
 /// Lets 3x3 convolutions, and their gradients, do without the doubled image before them: see Fused.
 void fuse_upsampling(Program& program);
 

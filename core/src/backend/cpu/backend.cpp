@@ -35,8 +35,9 @@ double work_of(const Instruction& instruction) {
 /// How many of the `available` threads are worth waking.
 int useful_threads(const Program& program, int available) {
   constexpr double least_shared_work = 65'536;
-  const bool worthwhile = std::ranges::any_of(
-      program.instructions, [](const Instruction& i) { return work_of(i) >= least_shared_work; });
+  const bool worthwhile = std::ranges::any_of(program.instructions, [](const Instruction& i) {
+    return i.row_blocks != nullptr || work_of(i) >= least_shared_work;
+  });
   return worthwhile ? available : 1;
 }
 
@@ -74,9 +75,12 @@ Kernel make_reference(const Instruction& instruction) {
   return {.run = run, .name = "reference"};
 }
 
+}  // namespace
+
 Kernel make_kernel(const Instruction& instruction) {
   loops();  // A bad CANDOR_ISA is reported here, and not from inside a parallel region.
   if (instruction.op == Op::update) return {};  // See UpdateRunner.
+  if (instruction.row_blocks != nullptr) return make_row_blocks(instruction);
   if (gives_only_zeros(instruction)) {
     return {[bytes = instruction.outputs.front().bytes()](const Operands& io) {
       std::memset(io.outputs[0], 0, bytes);
@@ -127,6 +131,8 @@ Kernel make_kernel(const Instruction& instruction) {
   }
   throw Fault{{.code = "internal", .message = name_of(instruction) + " has no kernel"}};
 }
+
+namespace {
 
 class CpuPlan final : public Plan {
  public:
@@ -214,6 +220,7 @@ class CpuBackend final : public Backend {
  public:
   void fuse(Program& program) const override {
     fuse_transposes(program, Broadcasts::any);
+    fuse_row_blocks(program);
     fuse_upsampling(program);
     fuse_neighbours(program);
     fuse_elementwise(program);

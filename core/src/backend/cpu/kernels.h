@@ -7,6 +7,8 @@
 
 namespace candor::detail::cpu {
 
+Kernel make_kernel(const Instruction& instruction);
+
 /// A map or an update on one thread, for whoever shares its elements out.
 struct FormulaRun {
   std::function<void(const Operands&, std::int64_t begin, std::int64_t end)> run;
@@ -39,6 +41,7 @@ Kernel make_row_norm(const Instruction& instruction);
 Kernel make_row_norm_grad(const Instruction& instruction);
 Kernel make_attention(const Instruction& instruction);
 Kernel make_attention_grad(const Instruction& instruction);
+Kernel make_row_blocks(const Instruction& instruction);
 Kernel make_send(const Instruction& instruction);
 Kernel make_await(const Instruction& instruction);
 Kernel make_receive(const Instruction& instruction);

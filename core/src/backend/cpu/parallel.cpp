@@ -98,10 +98,14 @@ void run_logged(int parts, std::int64_t tasks, bool helps, TaskBody body, TaskLo
 }  // namespace
 
 Partition::Partition(std::int64_t count, std::int64_t cost) : count_(count) {
-  constexpr std::int64_t least_work = 16'384;
-  const std::int64_t worthwhile =
-      count / std::max<std::int64_t>(1, least_work / std::max<std::int64_t>(1, cost));
-  parts_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, omp_get_max_threads()));
+  // Waking any thread wakes them all, so then each may as well take a smaller part.
+  constexpr std::int64_t worth_waking = 32'768;
+  constexpr std::int64_t worth_a_part = 4096;
+  const auto parts_of = [=](std::int64_t work) {
+    return count / std::max<std::int64_t>(1, work / std::max<std::int64_t>(1, cost));
+  };
+  const std::int64_t worthwhile = parts_of(worth_waking / 2) > 1 ? parts_of(worth_a_part) : 1;
+  parts_ = static_cast<int>(std::min<std::int64_t>(worthwhile, omp_get_max_threads()));
 }
 
 void Partition::run_tasks(std::int64_t tasks, bool helps, TaskBody body) const {

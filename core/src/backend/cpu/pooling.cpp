@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/parallel.h"
 #include "backend/cpu/simd/loops.h"
@@ -19,12 +21,24 @@ Kernel make_pooling(const Instruction& instruction) {
   const std::int64_t in_size = extent(in, 1, in.rank());
   const std::int64_t out_size = extent(out, 1, out.rank());
   const std::int64_t large_size = extent(large, 1, large.rank());
-  const Partition images(large[0], large_size);
+  // With few images, the threads also share out the rows that they pool.
+  const Partition threads(large.elements());
+  const bool has_bands = forward && geometry.planes.large == 1;
+  const std::int64_t rows = geometry.rows.small;
+  const std::int64_t bands =
+      has_bands
+          ? std::min(rows, threads.parts() / std::gcd<std::int64_t>(threads.parts(), large[0]))
+          : 1;
   const auto loop = forward ? loops().pool : loops().unpool;
-  return {[=, by_winners = window.pooling == Pooling::max](const Operands& io) {
-    images.for_each([&](std::int64_t image) {
-      loop(geometry, io.in(0) + image * in_size,
-           by_winners ? io.in(1) + image * large_size : nullptr, io.out() + image * out_size);
+  return {[=, images = large[0], by_winners = window.pooling == Pooling::max](const Operands& io) {
+    threads.share_out(images * bands, [&](Task task) {
+      const std::int64_t image = task.number / bands;
+      const std::int64_t first = task.number % bands * rows / bands;
+      PoolGeometry band = geometry;
+      band.rows.small = (task.number % bands + 1) * rows / bands - first;
+      band.rows.pad_before -= first * band.rows.stride;
+      loop(band, io.in(0) + image * in_size, by_winners ? io.in(1) + image * large_size : nullptr,
+           io.out() + image * out_size + first * geometry.columns.small * geometry.channels);
     });
   }};
 }

@@ -2,6 +2,8 @@
 #include <atomic>
 #include <cmath>
 #include <memory>
+#include <numeric>
+#include <span>
 #include <utility>
 
 #include "backend/cpu/channels.h"
@@ -76,21 +78,55 @@ Kernel integer_sum(Folding f) {
   }};
 }
 
+/// Folds each row by `fold(first, count)`, and long ones in stretches, which the threads can share.
+/// `join(their results)` gives the result.
+template <class Fold, class Join>
+Kernel by_rows(Folding f, Fold fold, Join join) {
+  constexpr std::int64_t stretch = 16 * values_in_float;
+  if (f.folded <= stretch) {
+    return by_result<float, float>(f, [=](const float* x, std::int64_t) {
+      const double whole = fold(x, f.folded);
+      return join(std::span(&whole, 1));
+    });
+  }
+  const std::int64_t each = divide_up(f.folded, stretch);
+  const auto run = [=, all = Partition(f.outer * each, stretch)](const Operands& io) {
+    auto* parts = reinterpret_cast<double*>(io.scratch);
+    all.for_each([&](std::int64_t i) {
+      const std::int64_t first = i % each * stretch;
+      parts[i] = fold(io.in(0) + i / each * f.folded + first, std::min(stretch, f.folded - first));
+    });
+    for (std::int64_t row = 0; row < f.outer; ++row) {
+      io.out()[row] = static_cast<float>(join(std::span<const double>(parts + row * each, each)));
+    }
+  };
+  return {run, f.outer * each * sizeof(double)};
+}
+
 Kernel row_extremes(Folding f, Kind kind) {
-  return by_result<float, float>(f, [=, ends = loops().ends](const float* x, std::int64_t) {
-    const auto [low, high] = ends(x, f.folded);
+  const bool largest = kind == Kind::max;
+  const auto fold = [=, ends = loops().ends](const float* x, std::int64_t count) {
+    const auto [low, high] = ends(x, count);
     if (std::isnan(low) || std::isnan(high)) return low + high;
-    return kind == Kind::max ? high : low;
+    return largest ? high : low;
+  };
+  return by_rows(f, fold, [=](std::span<const double> parts) {
+    double best = parts.front();
+    for (const double part : parts) best = displaces(part, best, largest) ? part : best;
+    return best;
   });
 }
 
 Kernel row_sums(Folding f, double divisor) {
-  return by_result<float, float>(f, [=, sum = loops().sum](const float* x, std::int64_t) {
+  const auto fold = [sum = loops().sum](const float* x, std::int64_t count) {
     double total = 0;
-    for (std::int64_t i = 0; i < f.folded; i += values_in_float) {
-      total += sum(x + i, std::min(values_in_float, f.folded - i));
+    for (std::int64_t i = 0; i < count; i += values_in_float) {
+      total += sum(x + i, std::min(values_in_float, count - i));
     }
-    return total / divisor;
+    return total;
+  };
+  return by_rows(f, fold, [=](std::span<const double> parts) {
+    return std::accumulate(parts.begin(), parts.end(), 0.0) / divisor;
   });
 }
 

@@ -120,7 +120,19 @@ std::vector<BufferPtr> GpuPlan::run(const PlanRun& run) {
   return results;
 }
 
+bool GpuPlan::reads_in_place(std::size_t input, const void* address) {
+  constexpr int most_captures = 4;
+  const void*& home = homes_[input];
+  if (!has_run_) home = address;
+  if (home == nullptr) return false;
+  if (home == address && captures_ < most_captures) return true;
+  home = nullptr;
+  captured_arena_ = nullptr;
+  return false;
+}
+
 void GpuPlan::copy_in(const PlanRun& run, std::byte* arena) {
+  homes_.resize(input_slots_.size());
   Batcher<Copies> copies(device_.launcher());
   Batcher<Literals> literals(device_.launcher());
   for (std::size_t i = 0; i < input_slots_.size(); ++i) {
@@ -131,9 +143,14 @@ void GpuPlan::copy_in(const PlanRun& run, std::byte* arena) {
       address = device_.address_of(buffer);
       continue;
     }
+    const bool is_literal = buffer.size() <= Literal::most_bytes && buffer.is_on_host();
+    // A cell is in the host's memory, which is too slow to be read by many threads.
+    const bool may_stay = !is_literal && buffer.size() > Queue::cell_bytes;
+    address = may_stay ? device_.address_of(buffer) : nullptr;
+    if (reads_in_place(i, address)) continue;
     std::byte* slot = arena + input_slots_[i];
     address = slot;
-    if (buffer.size() <= Literal::most_bytes && buffer.is_on_host()) {
+    if (is_literal) {
       Literal literal{slot, bytes, {}};
       std::memcpy(literal.bytes.data(), buffer.data(), buffer.size());
       literals.add(literal);
@@ -173,6 +190,7 @@ void GpuPlan::capture(std::byte* arena) {
     stretch.graph = device_.launcher().capture([&] { launch_kernels(stretch); });
   }
   captured_arena_ = arena;
+  ++captures_;
 }
 
 void GpuPlan::launch_stretches(Communicator* communicator) {

@@ -12,7 +12,8 @@
 namespace candor::detail::cuda {
 
 /// A CUDA graph has its addresses built in, while a plan's inputs and outputs are new on each run.
-/// So they get slots in the arena, and a run is: copy in, replay, copy out, update.
+/// So they get slots in the arena, and a run is: copy in, replay, copy out, update. An input that
+/// has never moved, as a weight that is updated in place, is read where it lies.
 ///
 /// A plan of a few kernels is not worth that, and works on its buffers where they lie.
 class GpuPlan final : public Plan {
@@ -40,6 +41,8 @@ class GpuPlan final : public Plan {
   void assign_slots();
   void cut_stretches();
 
+  /// Whether the graph reads an input at its own `address`, and not in its slot.
+  bool reads_in_place(std::size_t input, const void* address);
   void copy_in(const PlanRun& run, std::byte* arena);
   std::vector<BufferPtr> make_results(const PlanRun& run, std::byte* arena);
   void capture(std::byte* arena);
@@ -56,6 +59,8 @@ class GpuPlan final : public Plan {
   std::vector<std::size_t> input_slots_;
   std::vector<std::size_t> output_slots_;
   std::vector<Stretch> stretches_;
+  std::vector<const void*> homes_;  ///< Where each input has always been; null if it has moved.
+  int captures_ = 0;
   bool has_run_ = false;
   const std::byte* captured_arena_ = nullptr;
 };

@@ -14,7 +14,7 @@ bool suits_winograd(const Convolution& c) {
     return fits(c.window.height()) && fits(c.window.width());
   };
   if (c.x.rank() != 4 || (!is_dense_square(3) && !is_dense_square(2))) return false;
-  constexpr std::int64_t transform = 200;  // Of one vector of a tile, or of a filter.
+  constexpr std::int64_t transform = 200;  // Of one vector of a tile.
   constexpr std::int64_t start = 20'000;
   const std::int64_t lanes = product_loops(c.target()[-1]).lanes;
   const std::int64_t depth = c.source()[-1];
@@ -22,7 +22,10 @@ bool suits_winograd(const Convolution& c) {
   const std::int64_t out = divide_up(c.target()[-1], lanes);
   const std::int64_t each_tile = tile_points * depth * out + transform * (in + out);
   const std::int64_t directly = terms_of(c) * out / (paired_loops(c) != nullptr ? 2 : 1);
-  return start + Tiling(c).count() * each_tile + transform * depth * out < directly;
+  // For one vector of a filter. Transformed, deep ones no longer fit in a core's cache; and in
+  // inference the direct algorithm has its weights ready.
+  const std::int64_t each_filter = (depth > 128 ? 1800 : 400) + (c.infers ? 1000 : 0);
+  return start + Tiling(c).count() * each_tile + each_filter * depth * out < directly;
 }
 
 }  // namespace

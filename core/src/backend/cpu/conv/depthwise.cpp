@@ -20,23 +20,25 @@ class DepthwisePatches {
   /// Calls `visit(PatchProduct)` for the pixels of one of `slabs`, with its geometry filled in.
   template <class Visit>
   void for_each(std::int64_t slab, std::int64_t slabs, Visit visit) const {
-    constexpr std::int64_t most_rows = 64;
+    constexpr std::int64_t most_rows = 2 * whole_rows;
     std::array<std::int64_t, most_rows> patches;
     std::array<std::int64_t, most_rows> places;
     for (const Region& region : regions_) {
-      Range{0, region.pixels()}.share(slab, slabs, 4).in_blocks(most_rows, [&](Range rows) {
-        region.locate(rows.begin, rows.size(), patches.data(), places.data());
-        visit(PatchProduct{.rows = rows.size(),
-                           .columns = channels_,
-                           .left = nullptr,
-                           .patches = patches.data(),
-                           .runs = region.runs.data(),
-                           .run_count = std::ssize(region.runs),
-                           .right = {nullptr, tap_step_, 0},
-                           .result = nullptr,
-                           .places = places.data(),
-                           .epilogue = {}});
-      });
+      Range{0, region.pixels()}
+          .share(slab, slabs, whole_rows / 4)
+          .in_blocks(most_rows, [&](Range rows) {
+            region.locate(rows.begin, rows.size(), patches.data(), places.data());
+            visit(PatchProduct{.rows = rows.size(),
+                               .columns = channels_,
+                               .left = nullptr,
+                               .patches = patches.data(),
+                               .runs = region.runs.data(),
+                               .run_count = std::ssize(region.runs),
+                               .right = {nullptr, tap_step_, 0},
+                               .result = nullptr,
+                               .places = places.data(),
+                               .epilogue = {}});
+          });
     }
   }
 
@@ -59,20 +61,25 @@ Algorithm depthwise_kernel_gradient(const Convolution& c, const Partition& threa
   const DepthwisePatches patches(c);
   const std::int64_t weights = c.taps() * c.x[-1];
   const GradientTasks tasks(threads, {{c.taps(), c.x[-1]}, c.taps(), c.x[-1], threads.parts()}, c,
-                            0);
-  const std::int64_t each = divide_up(slabs_of(c), tasks.shares());
+                            weights);
+  // Each slab is added up by itself, as one total would drift.
+  const std::int64_t slabs = std::max(slabs_of(c), divide_up(c.y.without(-1).elements(), 2048));
+  const std::int64_t each = divide_up(slabs, tasks.shares());
   const auto run = [=](const Factors& io) {
-    tasks.run(io, [&](const GradientTasks::Piece&, std::int64_t share, float* gradient, float*) {
-      std::fill_n(gradient, weights, 0.0F);
-      for (std::int64_t slab = share * each; slab < (share + 1) * each; ++slab) {
-        patches.for_each(slab, each * tasks.shares(), [&](PatchProduct product) {
-          product.left = io.first;
-          product.right.data = io.second;
-          product.result = gradient;
-          loops().products.depthwise_gradient(product);
-        });
-      }
-    });
+    tasks.run(io,
+              [&](const GradientTasks::Piece&, std::int64_t share, float* gradient, float* sums) {
+                std::fill_n(gradient, weights, 0.0F);
+                for (std::int64_t slab = share * each; slab < (share + 1) * each; ++slab) {
+                  std::fill_n(sums, weights, 0.0F);
+                  patches.for_each(slab, each * tasks.shares(), [&](PatchProduct product) {
+                    product.left = io.first;
+                    product.right.data = io.second;
+                    product.result = sums;
+                    loops().products.depthwise_gradient(product);
+                  });
+                  loops().column_sums({weights, weights}, sums, gradient);
+                }
+              });
   };
   return {run, tasks.scratch_floats(), "depthwise"};
 }

@@ -7,7 +7,7 @@ namespace candor::detail::cpu::CANDOR_TARGET {
 namespace {
 
 /// So many pixels share each load of a weight.
-constexpr int pixels_at_once = 4;
+constexpr int pixels_at_once = 6;
 
 /// Calls `body(offset in the patch, offset in the weights)` for each tap.
 template <class Body>
@@ -26,10 +26,10 @@ template <int height>
     std::array<Vector, height> sums{};
     for_each_tap(p, [&](std::int64_t offset, std::int64_t tap) {
       const Vector weight = part.load(p.right.data + tap * p.right.row_step + column);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < height; ++i) sums[i] += part.load(patches[i] + offset + column) * weight;
     });
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < height; ++i) {
       finish(sums[i], p.epilogue, part, column, p.places[row + i] + column, p.result);
     }
@@ -62,6 +62,7 @@ void depthwise(const PatchProduct& product) {
   std::int64_t row = 0;
   for (; row + pixels_at_once <= p.rows; row += pixels_at_once)
     convolve_pixels<pixels_at_once>(p, row);
+  for (; row + 2 <= p.rows; row += 2) convolve_pixels<2>(p, row);
   for (; row < p.rows; ++row) convolve_pixels<1>(p, row);
 }
 
@@ -69,6 +70,7 @@ void depthwise_gradient(const PatchProduct& product) {
   const PatchProduct p = product;
   std::int64_t row = 0;
   for (; row + pixels_at_once <= p.rows; row += pixels_at_once) add_pixels<pixels_at_once>(p, row);
+  for (; row + 2 <= p.rows; row += 2) add_pixels<2>(p, row);
   for (; row < p.rows; ++row) add_pixels<1>(p, row);
 }
 

@@ -105,8 +105,13 @@ template <int height, int width>
       use(sum, AllLanes::load(values + (by_row ? places[row] : 0) + column + at));
     });
   };
-  with(e.scale, false, [](Vector& sum, Vector scale) { sum *= scale; });
-  with(e.shift, false, [](Vector& sum, Vector shift) { sum += shift; });
+  if (e.scale != nullptr) {
+    block.for_each([&](int, int at, Vector& sum) {
+      sum = sum * AllLanes::load(e.scale + column + at) + AllLanes::load(e.shift + column + at);
+    });
+  } else {
+    with(e.shift, false, [](Vector& sum, Vector shift) { sum += shift; });
+  }
   with(e.addend, true, [](Vector& sum, Vector addend) { sum += addend; });
   if (e.relu) block.for_each([&](int, int, Vector& sum) { sum = rectify(sum, e.cap); });
   with(e.mask, true, [&](Vector& sum, Vector mask) { sum = rectified_gradient(sum, mask, e.cap); });
