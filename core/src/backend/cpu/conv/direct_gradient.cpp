@@ -1,3 +1,4 @@
+#include <span>
 #include <utility>
 
 #include "backend/cpu/conv/gradient_tasks.h"
@@ -5,7 +6,7 @@
 
 // A kernel's gradient is the product of the patches, transposed, with the result's gradient. Both
 // are staged a block of pixels at a time, as rows far apart in memory would evict each other.
-// With few filters, staging the patches would cost as much as using them, so they stay in place.
+// Patches of few channels stay in place, as staging them would cost nearly as much as using them.
 
 namespace candor::detail::cpu {
 namespace {
@@ -77,10 +78,11 @@ class DirectGradient {
     return count;
   }
 
-  /// Rows of pixels are long, and a pixel's channels fill some vectors but few cache lines.
+  /// Rows of pixels are long, and a pixel's channels are too few to evict the next one's.
   static bool suits_reading_in_place(const Convolution& c) {
-    return c.taps() > 1 && c.y[-1] <= 32 && c.y[-2] >= 16 && c.x[-1] >= 16 &&
-           c.x[-1] * c.window.width().stride <= 128;
+    const std::int64_t pixel_step = c.x[-1] * c.window.width().stride;
+    if (c.window.axes == Window::Axes{}) return pixel_step <= 192;
+    return c.x[-1] >= 16 && pixel_step <= 128 && c.y[-2] >= (c.y[-1] <= 32 ? 16 : most_pixels);
   }
 
   void stage_gradients(const Factors& io, Range columns, std::int64_t pixels,
@@ -89,6 +91,17 @@ class DirectGradient {
       loops_->copy_rows(
           {pixels, panel.size(), io.second + panel.begin, 0, to, staged_.width, places});
     });
+  }
+
+  /// The gradients of some pixels, where they lie if they are a panel already.
+  Panels gradients_of(const Factors& io, Range columns, std::span<const std::int64_t> places,
+                      float* scratch) const {
+    const std::int64_t pixels = std::ssize(places);
+    if (filters_ == staged_.width && places.back() - places.front() == (pixels - 1) * filters_) {
+      return staged_.at(io.second + places.front());
+    }
+    stage_gradients(io, columns, pixels, places.data(), scratch);
+    return staged_.at(scratch);
   }
 
   void sum_in_place(const Factors& io, const Piece& piece, std::int64_t share, float* gradient,
@@ -101,7 +114,13 @@ class DirectGradient {
           .share(share, tasks_.shares())
           .in_blocks(block_pixels_, [&](Range pixels) {
             region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
-            stage_gradients(io, piece.columns, pixels.size(), places.data(), scratch);
+            const Panels right =
+                gradients_of(io, piece.columns, std::span(places).first(pixels.size()), scratch);
+            // What follows the gradients, and then what follows the patches.
+            std::array ahead{after(io.second, places, pixels),
+                             after(io.first + (region.runs.empty() ? 0 : region.runs.back().offset),
+                                   patches, pixels)};
+            if (cut_.columns < filters_ || region.runs.size() == 1) ahead = {ahead[1], {}};
             for (std::int64_t first = 0, end = 1; first < pixels.size(); first = end++) {
               // The patches up to `end` are evenly spaced.
               const std::int64_t step = end < pixels.size() ? patches[end] - patches[first] : 0;
@@ -116,14 +135,21 @@ class DirectGradient {
                      .left = io.first + (patches[first] + run.offset + (rows.begin - run.row)),
                      .left_row_step = 1,
                      .left_depth_step = step,
-                     .right = staged_.at(scratch + first * staged_.width),
+                     .right = staged_.at(right.data + first * staged_.width),
                      .result = gradient + rows.begin * filters_ + piece.columns.begin,
                      .result_row_step = filters_,
-                     .accumulate = true});
+                     .accumulate = true,
+                     .ahead = std::exchange(ahead[0], std::exchange(ahead[1], {}))});
               }
             }
           });
     }
+  }
+
+  /// As much again as these pixels' offsets cover, from the last of them.
+  static Ahead after(const float* tensor, std::span<const std::int64_t> offsets, Range pixels) {
+    const std::int64_t last = offsets[pixels.size() - 1];
+    return {tensor + last, last - offsets[0]};
   }
 
   /// Returns what follows those pixels on each side, where the piece will want all of that.
@@ -140,12 +166,9 @@ class DirectGradient {
                          0, scratch + staged_.floats + (rows.begin - piece.rows.begin), patch_step_,
                          patches.data()});
     }
-    const auto after = [&](const float* tensor, const auto& offsets) {
-      const std::int64_t last = offsets[pixels.size() - 1];
-      return Ahead{tensor + last, last - offsets[0]};
-    };
-    return {fetches_patches_ ? after(io.first + region.runs.back().offset, patches) : Ahead(),
-            cut_.columns == filters_ ? after(io.second, places) : Ahead()};
+    return {
+        fetches_patches_ ? after(io.first + region.runs.back().offset, patches, pixels) : Ahead(),
+        cut_.columns == filters_ ? after(io.second, places, pixels) : Ahead()};
   }
 
   void multiply(const Piece& piece, std::int64_t pixels, float* scratch, float* gradient,
