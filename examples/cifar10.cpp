@@ -19,12 +19,14 @@ struct Settings {
   std::string data;
   std::string dataset = "cifar10";
   std::string model = "fast";
+  int width = 128;
   std::int64_t epochs = 6;
   std::int64_t batch_size = 250;
   std::uint64_t seed = 0;
   int threads = available_cores();
   std::vector<std::string> devices;
   int replicas = 1;
+  bool holdout = false;
   bool tf32 = false;
   bool bfloat16 = false;
   std::string save = "cifar10.safetensors";
@@ -146,7 +148,7 @@ void train_classic(const LabelledImages& data, const Strategy& strategy, const S
 
 void train_fast(LabelledImages data, const Strategy& strategy, const Settings& settings) {
   for (Batch* rows : {&data.train, &data.test}) rows->y = to_categorical(rows->y, classes);
-  const Model model = strategy.scope([&] { return fast_recipe::network(data.train.x); });
+  const Model model = strategy.scope([&] { return fast_recipe::network(data.train.x, settings.width); });
   model.summary();
 
   const std::int64_t steps = (data.train.x.shape()[0] - 1) / settings.batch_size + 1;
@@ -172,6 +174,11 @@ void train(const Settings& settings) {
   LabelledImages data =
       settings.dataset == "cifar10" ? load_cifar10(settings.data) : load_mnist(settings.data);
   for (Batch* rows : {&data.train, &data.test}) *rows = example::first_rows(*rows, settings.limit);
+  if (settings.holdout) {
+    const std::int64_t kept = data.train.x.shape()[0] * 9 / 10;
+    data.test = {slice(data.train.x, {{kept}}), slice(data.train.y, {{kept}})};
+    data.train = example::first_rows(data.train, kept);
+  }
   if (settings.model == "fast") {
     train_fast(data, strategy, settings);
   } else {
@@ -194,6 +201,8 @@ int main(int argc, char** argv) try {
       ->check(CLI::IsMember({"cifar10", "fashion-mnist"}));
   app.add_option("--model", settings.model, "The network")
       ->check(CLI::IsMember({"fast", "convnet", "resnet20"}));
+  app.add_option("--width", settings.width, "The filters in the fast network's last two blocks")
+      ->check(CLI::Range(64, 4096));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);
   app.add_option("--batch-size", settings.batch_size,
                  "Images in each step, for all replicas together")
@@ -214,6 +223,8 @@ int main(int argc, char** argv) try {
       ->type_name("FILE");
   app.add_option("--plots", settings.plots, "Where to draw the confusion matrix, curves and model")
       ->type_name("DIR");
+  app.add_flag("--holdout", settings.holdout,
+               "For tuning: measure on the last tenth of the training images, and not on the test set");
   app.add_option("--limit", settings.limit, "Train and test on the first N images of each set")
       ->check(positive);
   CLI11_PARSE(app, argc, argv);

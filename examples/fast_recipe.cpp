@@ -61,7 +61,7 @@ Sequential block(int filters) {
 
 }  // namespace
 
-Model network(const Tensor& images) {
+Model network(const Tensor& images, int width) {
   const Tensor sample = slice(images, {{0, std::min<std::int64_t>(images.shape()[0], 1000)}});
   const Normalization standardize;
   standardize.adapt(sample);
@@ -73,7 +73,7 @@ Model network(const Tensor& images) {
                     .use_bias = false,
                     .kernel_initializer = [=](const Shape&) { return whitening; },
                     .trainable = false}));
-  for (const int filters : {64, 128, 128}) model.add(block(filters));
+  for (const int filters : {64, width, width}) model.add(block(filters));
   model.add(GlobalMaxPool2D());
   model.add(Rescaling(1.0 / 9));
   model.add(Dense(classes, {.activation = "softmax", .use_bias = false, .name = "head"}));

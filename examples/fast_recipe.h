@@ -6,8 +6,8 @@
 
 namespace fast_recipe {
 
-/// Its first layers are fitted to the uint8 `images`.
-candor::Model network(const candor::Tensor& images);
+/// Its first layers are fitted to the uint8 `images`. Its last two blocks have `width` filters.
+candor::Model network(const candor::Tensor& images, int width);
 
 /// Batches without end, in which each two passes show every image once as it is and once mirrored.
 candor::Dataset training_batches(const candor::Batch& rows, std::int64_t batch_size);
