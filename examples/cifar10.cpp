@@ -148,7 +148,8 @@ void train_classic(const LabelledImages& data, const Strategy& strategy, const S
 
 void train_fast(LabelledImages data, const Strategy& strategy, const Settings& settings) {
   for (Batch* rows : {&data.train, &data.test}) rows->y = to_categorical(rows->y, classes);
-  const Model model = strategy.scope([&] { return fast_recipe::network(data.train.x, settings.width); });
+  const Model model =
+      strategy.scope([&] { return fast_recipe::network(data.train.x, settings.width); });
   model.summary();
 
   const std::int64_t steps = (data.train.x.shape()[0] - 1) / settings.batch_size + 1;
@@ -223,8 +224,9 @@ int main(int argc, char** argv) try {
       ->type_name("FILE");
   app.add_option("--plots", settings.plots, "Where to draw the confusion matrix, curves and model")
       ->type_name("DIR");
-  app.add_flag("--holdout", settings.holdout,
-               "For tuning: measure on the last tenth of the training images, and not on the test set");
+  app.add_flag(
+      "--holdout", settings.holdout,
+      "For tuning: measure on the last tenth of the training images, and not on the test set");
   app.add_option("--limit", settings.limit, "Train and test on the first N images of each set")
       ->check(positive);
   CLI11_PARSE(app, argc, argv);

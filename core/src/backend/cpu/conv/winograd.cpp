@@ -13,14 +13,15 @@ class Winograd {
       : c_(convolution),
         depth_(c_.source()[3]),
         columns_(c_.target()[3]),
+        block_tiles_(depth_ > 128 ? 2 * whole_rows : whole_rows),
         loops_(&product_loops(columns_)),
         tiling_(c_),
         grid_(threads_for(tiling_.count() * tile_points * depth_ * columns_), tiling_.count(),
-              columns_, divide_up(cached_weights, depth_), *loops_),
+              columns_, columns_at_once(), *loops_),
         packed_(*loops_, depth_, grid_.block_columns()),
         weights_(*loops_, 1, packed_.floats, 0),
-        outputs_(*loops_, block_tiles, std::max(depth_, grid_.block_columns()), weights_.end()),
-        inputs_(*loops_, block_tiles, std::max(depth_, grid_.block_columns()),
+        outputs_(*loops_, block_tiles_, std::max(depth_, grid_.block_columns()), weights_.end()),
+        inputs_(*loops_, block_tiles_, std::max(depth_, grid_.block_columns()),
                 outputs_.offset + outputs_.plane_step),
         own_floats_(std::max(inputs_.end(), weights_.end() + c_.taps() * packed_.floats)) {}
 
@@ -33,14 +34,15 @@ class Winograd {
         [&](int part, Range columns, std::int64_t chunk) {
           Range{0, tiling_.count()}
               .share(chunk, grid_.row_chunks(), 8)
-              .in_blocks(block_tiles,
+              .in_blocks(block_tiles_,
                          [&](Range tiles) { convolve(io, tiles, columns, scratch(part)); });
         });
   }
 
  private:
-  static constexpr std::int64_t block_tiles = whole_rows;
-  static constexpr std::int64_t cached_weights = 16'384;  ///< For each of the 36 products.
+  /// Each block of columns transforms the tiles again, so it is as wide as the weights allow. Those
+  /// of a deep one outgrow the core's cache, and are fetched ahead.
+  std::int64_t columns_at_once() const { return divide_up(depth_ > 256 ? 16'384 : 65'536, depth_); }
 
   void transform_weights(const float* weights, Range columns, float* scratch) const {
     float* taps = scratch + weights_.end();  // Where the tiles will be.
@@ -60,21 +62,23 @@ class Winograd {
       return tensor != io.result ? tensor : nullptr;
     };
     std::array ahead{
-        Lookahead(io.first, c_.source(), {tiles.end, tiles.end + block_tiles}, tiling_.count(), 1),
+        Lookahead(io.first, c_.source(), {tiles.end, tiles.end + block_tiles_}, tiling_.count(), 1),
         in_target(io.result), in_target(unless_result(io.epilogue.addend)),
         in_target(unless_result(io.epilogue.mask))};
     for (std::int64_t point = 0; point < tile_points; ++point) {
       for (Lookahead& tensor : ahead) tensor.advance();
-      loops_->multiply_matrices({.rows = tiles.size(),
-                                 .columns = round_up(columns.size(), loops_->lanes),
-                                 .depth = depth_,
-                                 .left = inputs_.plane(scratch, point),
-                                 .left_row_step = inputs_.row_step,
-                                 .left_depth_step = 1,
-                                 .right = packed_.at(weights_.plane(scratch, point)),
-                                 .result = outputs_.plane(scratch, point),
-                                 .result_row_step = outputs_.row_step,
-                                 .accumulate = false});
+      loops_->multiply_matrices(
+          {.rows = tiles.size(),
+           .columns = round_up(columns.size(), loops_->lanes),
+           .depth = depth_,
+           .left = inputs_.plane(scratch, point),
+           .left_row_step = inputs_.row_step,
+           .left_depth_step = 1,
+           .right = packed_.at(weights_.plane(scratch, point)),
+           .result = outputs_.plane(scratch, point),
+           .result_row_step = outputs_.row_step,
+           .accumulate = false,
+           .ahead = {weights_.plane(scratch, (point + 1) % tile_points), packed_.floats}});
     }
     loops_->restore_images(tiling_.in_target(tiles, columns.size()), outputs_.at(scratch),
                            moved(io.epilogue, columns.begin, columns.begin),
@@ -84,6 +88,7 @@ class Winograd {
   Convolution c_;
   std::int64_t depth_;
   std::int64_t columns_;
+  std::int64_t block_tiles_;
   const ProductLoops* loops_;
   Tiling tiling_;
   Grid grid_;
