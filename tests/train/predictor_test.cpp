@@ -64,6 +64,17 @@ TEST(Predictor, TakesSeveralInputsOfAnyDtypeAndOutlivesItsModel) {
   expect_error("input-count", {"2 inputs"}, [&] { predictor(std::array{1.0F}); });
 }
 
+TEST(Predictor, LeavesAnOldValueOfAWeightAsItWas) {
+  const Variable weight(ones({1}));
+  const Tensor anchor = weight.value();
+  weight.assign(full({1}, 3));
+  const Sequential model{Lambda([=](const Tensor& in) { return in * (weight - anchor); })};
+  Predictor predictor(model, ones({1, 1}));
+  EXPECT_THAT(predictor(std::array{2.0F}), ElementsAre(4));
+  weight.assign(full({1}, 6));
+  EXPECT_THAT(predictor(std::array{2.0F}), ElementsAre(10));
+}
+
 TEST(Predictor, RefusesWhatItCouldNotRepeat) {
   const Tensor x = ones({1, 2});
   struct Branching : Module {
@@ -74,6 +85,12 @@ TEST(Predictor, RefusesWhatItCouldNotRepeat) {
   expect_error("not-repeatable", {"reads values"}, [&] { Predictor(Sequential{Branching()}, x); });
   const Sequential noisy{Lambda([](const Tensor& in) { return in + random_normal(in.shape()); })};
   expect_error("not-repeatable", {"draws random numbers"}, [&] { Predictor(noisy, x); });
+  const Variable weight(ones({2}));
+  const Sequential peeking{Lambda([weight](const Tensor& in) {
+    const Tensor scale = exp(weight);
+    return max(scale).item() > 0 ? in * scale : in;
+  })};
+  expect_error("not-repeatable", {"reads the result of exp"}, [&] { Predictor(peeking, x); });
   const Sequential stateful{LSTM(2, {.stateful = true})};
   expect_error("not-repeatable", {"state"}, [&] { Predictor(stateful, ones({1, 3, 2})); });
   Predictor predictor(Sequential{Dense(1)}, x);

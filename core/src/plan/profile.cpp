@@ -22,7 +22,7 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
 /// A layer, or an op outside any, and one of the kernels that work for it.
-using Row = std::pair<std::string, std::string>;
+using Label = std::pair<std::string, std::string>;
 
 /// In seconds.
 struct Sharing {
@@ -127,14 +127,14 @@ class Profile {
   static constexpr std::size_t most_events = 100'000;
 
   struct Event {
-    const Row* row;
+    const Label* row;
     int thread;
     Plan::Moment begin;
     Plan::Moment end;
   };
 
   std::string table() const {
-    std::vector<std::pair<Row, Totals>> rows(rows_.begin(), rows_.end());
+    std::vector<std::pair<Label, Totals>> rows(rows_.begin(), rows_.end());
     std::ranges::sort(rows, std::greater(), [](const auto& entry) { return entry.second.time; });
     Milliseconds whole{};
     std::size_t width = 5;
@@ -194,7 +194,7 @@ class Profile {
   }
 
   std::mutex mutex_;
-  std::map<Row, Totals> rows_;
+  std::map<Label, Totals> rows_;
   std::map<std::pair<const Plan*, std::size_t>, PlanTotals> plans_;
   std::map<int, Plan::Moment> ends_;
   std::map<std::thread::id, int> threads_;

@@ -19,15 +19,35 @@ Diagnostic not_repeatable(const std::string& what) {
           .fix = "call predict, or the model itself, which run your code each time"};
 }
 
-void require_repeatable(const Walk& walk) {
+bool draws(const Node& node) {
+  const auto* attention = std::get_if<AttentionSettings>(&node.attributes);
+  return node.op() == Op::random || (attention != nullptr && attention->dropout > 0);
+}
+
+/// `first` is the serial of the first node that the function recorded.
+void require_repeatable(const Walk& walk, std::uint64_t first) {
   for (int i = 0; i < walk.size(); ++i) {
     const Node& node = *walk[i];
-    if (is_input(walk, i)) continue;
-    const auto* attention = std::get_if<AttentionSettings>(&node.attributes);
-    if (node.op() == Op::random || (attention != nullptr && attention->dropout > 0)) {
+    if (node.serial >= first && draws(node))
       fail(not_repeatable("draws random numbers in " + describe_maker(node)));
+    if (node.serial < first || !is_input(walk, i) || node.op() == Op::leaf) continue;
+    // A read has given it its value for good.
+    const Walk behind = walk_from({&walk[i], 1}, all_inputs);
+    for (int k = 0; k < behind.size(); ++k) {
+      if (behind[k]->variable != nullptr || (behind[k]->serial >= first && draws(*behind[k]))) {
+        fail(not_repeatable("reads the result of " + describe_op(node)));
+      }
     }
   }
+}
+
+/// Null unless the node is a variable's present value, and not an older one that something has
+/// kept.
+std::shared_ptr<VariableState> variable_behind(const NodePtr& node) {
+  auto variable = node->variable != nullptr ? node->variable->state.lock() : nullptr;
+  const bool is_present =
+      variable != nullptr && (variable->combines_on_read() || variable->combined() == node);
+  return is_present ? variable : nullptr;
 }
 
 }  // namespace
@@ -47,7 +67,7 @@ struct PreparedRun::State {
       const Node& node = *walk[i];
       makers.push_back({node.where, node.op_name, node.layer});
       if (!is_input(walk, i)) continue;
-      auto variable = node.variable != nullptr ? node.variable->state.lock() : nullptr;
+      auto variable = variable_behind(walk[i]);
       values.push_back(variable == nullptr ? node.value : nullptr);
       if (variable != nullptr) variables.emplace_back(values.size() - 1, std::move(variable));
     }
@@ -102,6 +122,7 @@ PreparedRun::PreparedRun(const std::function<Tensors(const Tensors&)>& function,
     leaf->failure = unreadable;
     leaves.push_back(tensor_of(leaf));
   }
+  const std::uint64_t first = next_serial();
   const Tensors results = function(leaves);
   if (apart.has_assignments()) fail(not_repeatable("changes a state, as a stateful layer does"));
   for (std::size_t i = 0; i < leaves.count(); ++i) {
@@ -109,7 +130,7 @@ PreparedRun::PreparedRun(const std::function<Tensors(const Tensors&)>& function,
     node_of(leaves[i])->value = s.given[i];
   }
   const Walk walk = walk_from(nodes_in(results), inputs_to_compute);
-  require_repeatable(walk);
+  require_repeatable(walk, first);
   evaluate(walk);  // Which names whatever is wrong with the example, or with the device.
   s.plan = &s.plans.find(walk, {threads_for_plan(), optimizing(), product_precision(), Slice()});
   s.keep(walk);

@@ -83,10 +83,9 @@ class BlockRunner {
     threads_.run([&](int part, std::int64_t begin, std::int64_t end) {
       std::byte* scratch = io.scratch + part * part_bytes_;
       std::fill_n(scratch, sums_bytes_, std::byte{0});
-      for (std::int64_t block = begin; block < end; ++block) {
-        const bool is_short = (block + 1) * blocks_->block_rows > blocks_->rows;
-        run_block(is_short ? plans_.back() : plans_[part], io, block * blocks_->block_rows,
-                  scratch);
+      for (std::int64_t i = begin; i < end; ++i) {
+        const bool is_short = (i + 1) * blocks_->block_rows > blocks_->rows;
+        run_block(is_short ? plans_.back() : plans_[part], io, i * blocks_->block_rows, scratch);
       }
     });
     for (int part = 1; part < threads_.parts(); ++part)

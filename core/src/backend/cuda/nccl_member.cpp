@@ -44,14 +44,22 @@ std::vector<NcclMember> NcclMember::connect(std::span<const int> device_indices,
   ncclUniqueId id{};
   check(ncclGetUniqueId(&id), "ncclGetUniqueId");
   std::vector<ncclComm_t> made(device_indices.size());
-  for_each_in_group(device_indices, "ncclCommInitRankConfig", [&](int rank) {
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    return ncclCommInitRankConfig(&made[rank], static_cast<int>(made.size()), id, rank, &config);
-  });
   std::vector<NcclMember> members;
   members.reserve(made.size());
-  for (ncclComm_t communicator : made) members.push_back({communicator, patience});
+  const auto adopt = [&] {
+    for (ncclComm_t communicator : made) members.push_back({communicator, patience});
+  };
+  try {
+    for_each_in_group(device_indices, "ncclCommInitRankConfig", [&](int rank) {
+      ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+      config.blocking = 0;
+      return ncclCommInitRankConfig(&made[rank], static_cast<int>(made.size()), id, rank, &config);
+    });
+  } catch (const Error&) {
+    adopt();  // So that those that were begun are aborted.
+    throw;
+  }
+  adopt();
   for (const NcclMember& member : members) member.settle("connecting the GPUs");
   try_a_sum(members, device_indices);
   return members;

@@ -143,10 +143,11 @@ struct Scatter {
     const std::int64_t end =
         is_alone ? first + 1 : count_below(keys, picks.size(), {keys[first].bits, picks.size()});
     T* entry = out + (slab * entries + index) * inner.size() + column;
-    T total = adds ? *entry : 0;
-    for (std::int64_t k = adds ? first : end - 1; k < end; ++k) {
-      total += updates[(slab * picks.size() + keys[k].position) * inner.size() + column];
-    }
+    const auto update = [&](std::int64_t k) {
+      return updates[(slab * picks.size() + keys[k].position) * inner.size() + column];
+    };
+    T total = adds ? *entry : update(end - 1);
+    for (std::int64_t k = first; adds && k < end; ++k) total += update(k);
     *entry = total;
   }
 };
