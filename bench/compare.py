@@ -24,7 +24,7 @@ import tempfile
 import venv
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import compare_at_once
@@ -40,6 +40,8 @@ PACKAGES = {
     "pandas": ["pandas"],
     "transformers": ["torch", "transformers"],
 }
+# PyTorch loads much of itself only when an optimizer is made.
+IDLE = {"torch": "import torch; torch.optim.Adam([torch.zeros(1)], fused=True)"}
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,14 @@ def python_for(family: str) -> Path:
     return python
 
 
+@cache
+def idle_mib(peer: Peer) -> int:
+    """What its Python takes once it has loaded its library, and before it has computed."""
+    load = IDLE.get(peer.family, f"import {peer.family}")
+    settings = {"KERAS_BACKEND": peer.backend, "CUDA_VISIBLE_DEVICES": ""}
+    return run([str(python_for(peer.family)), "-c", load], {**os.environ, **settings})[1]
+
+
 def time_peer(peer: Peer, suite: Suite, workload: str, timers: Path, seconds: float) -> Result:
     folder = timers if suite.timer == "step" else ROOT / "bench" / "peers"
     timer = folder / f"{peer.family}_{suite.timer}.py"
@@ -244,10 +254,11 @@ def compare(suite: Suite, workload: str, args: argparse.Namespace) -> bool:
         )
     if peers := [name for name in args.peers if name in results]:
         fastest = min(peers, key=speed_ups.__getitem__)
-        memory = results["candor"][0].peak_mib / results[fastest][0].peak_mib
+        ours, theirs = results["candor"][0].peak_mib, results[fastest][0].peak_mib
         print(
             f"  => {speed_ups[fastest]:.2f}x the speed of {results[fastest][0].name}, "
-            f"in {memory:.0%} of its memory\n",
+            f"in {ours} MiB against its {theirs - idle_mib(suite.peers[fastest])} "
+            "beyond its idle libraries\n",
             flush=True,
         )
     return len(results) == len(timers)

@@ -78,7 +78,7 @@ stage_sanitizer() {
     --gtest_filter='Fusion.*:Pooling.*:Array.*:Recurrent.*:Sorting.*:SparseUpdates.*-Fusion.ADoubled*')
   export CANDOR_TEST_DEVICE=gpu:0
   "${sanitize[@]}" "${kernels[@]}" && "${sanitize[@]}" "${ops[@]}" &&
-    "${sanitize[@]}" --tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Convolves*:Gpu.WorksOn*'
+    "${sanitize[@]}" --tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Attends*:Gpu.WorksOn*'
 }
 
 compare() { timeout 400 python3 -B "$root/bench/compare_at_once.py" --bench "$build/bench/candor_bench" "$@"; }

@@ -48,7 +48,7 @@ candor_gpu_test(simulated_gpu.replicas CANDOR_TEST_DEVICE=gpu:0 ${simulated} ${r
 candor_gpu_test(simulated_gpu.traffic CANDOR_TEST_DEVICE=gpu:0 ${simulated} GpuTraffic.*)
 candor_gpu_test(simulated_gpu.unfused "CANDOR_TEST_DEVICE=gpu:0;CANDOR_OPTIMIZE=0" ${simulated} Gpu.Trains*:Gpu.AFailure*)
 candor_gpu_test(simulated_gpu.profile "CANDOR_TEST_DEVICE=gpu:0;CANDOR_PROFILE=1" ${simulated} Gpu.AProgram*)
-set_tests_properties(simulated_gpu.profile PROPERTIES PASS_REGULAR_EXPRESSION "PASSED.*conv[a-z_+]*: [0-9]+ x [0-9]+ tiles" FAIL_REGULAR_EXPRESSION FAILED)
+set_tests_properties(simulated_gpu.profile PROPERTIES PASS_REGULAR_EXPRESSION "PASSED.*conv: cuDNN" FAIL_REGULAR_EXPRESSION FAILED)
 candor_gpu_test(simulated_gpu.no_driver "SIMULATED_DRIVER=0;CANDOR_TEST_REASON=no NVIDIA driver" ${simulated} Device.*)
 candor_gpu_test(simulated_gpu.old_driver "SIMULATED_DRIVER=11040;CANDOR_TEST_REASON=is for CUDA 11.4" ${simulated} Device.*)
 candor_gpu_test(simulated_gpu.none_visible "SIMULATED_GPUS=0;CANDOR_TEST_REASON=finds no GPU" ${simulated} Device.*)

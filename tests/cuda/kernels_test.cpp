@@ -48,31 +48,6 @@ TEST(Gpu, DividesByMultiplying) {
   }
 }
 
-TEST(Gpu, ConvolvesImagesOfAnyShape) {
-  Dice dice(1);
-  for (int trial = 0; trial < 24; ++trial) {
-    SCOPED_TRACE(trial);
-    const auto channels = [&] {
-      return dice.flip() ? 4 * dice.between(1, 18) : dice.between(1, 19);
-    };
-    const std::int64_t in = channels();
-    const bool is_depthwise = trial % 4 == 3;
-    const bool is_strided = dice.flip();
-    const Size2D step{dice.between(1, 3), dice.between(1, 2)};
-    const ConvolutionOptions options{is_strided ? step : 1,
-                                     dice.flip() ? Padding::same : Padding::valid,
-                                     is_strided ? 1 : step, is_depthwise ? in : 1};
-    const std::int64_t least = options.padding == Padding::same ? 1 : 7;
-    const Tensor x = dice.tensor(
-        {dice.between(1, 3), least + dice.between(0, 7), least + dice.between(0, 9), in});
-    const std::int64_t out = is_depthwise ? in : channels();
-    const Tensor kernel =
-        dice.tensor({dice.between(1, 3), dice.between(1, 4), in / options.groups, out});
-    const Tensor bias = dice.tensor({out});
-    expect_same_on_both([&] { return conv2d(x, kernel, options) + bias; }, {x, kernel, bias});
-  }
-}
-
 TEST(Gpu, AttendsInSeveralTilesAndChunks) {
   Dice dice(2);
   struct Case {

@@ -110,6 +110,15 @@ TEST_F(GpuTraffic, IdleMemoryInThePoolCountsAsFree) {
   EXPECT_NEAR(detail::free_memory_of_gpu(0), before, 1 << 20);
 }
 
+TEST_F(GpuTraffic, AGpuWithoutMemoryPoolsIsNamed) {
+  simulator::has_pools = false;
+  expect_error("no-device", {"gpu:3 has no memory pools"}, [] {
+    const detail::OpScope scope("pool_of", Location::current());
+    detail::cuda::pool_of(3);
+  });
+  simulator::has_pools = true;
+}
+
 TEST_F(GpuTraffic, ALinkThatHangsIsNamedBeforeTraining) {
   simulator::link_is_dead = true;
   expect_error("device-failure", {"a first sum over the GPUs", "NCCL_P2P_DISABLE"}, [] {

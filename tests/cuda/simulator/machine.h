@@ -13,7 +13,7 @@
 // work is done until something waits for it, and new memory is NaN.
 //
 // SIMULATED_GPUS sets the number of GPUs, which is otherwise 2, and SIMULATED_DRIVER the driver's
-// version. With SIMULATED_POOLS=0 they have no memory pools.
+// version.
 
 namespace candor::simulator {
 
@@ -33,6 +33,7 @@ inline Counts counts;
 
 /// The next launch of a graph on this GPU fails.
 inline std::atomic<int> failing_gpu = -1;
+inline std::atomic<bool> has_pools = true;
 /// No sum between GPUs ends.
 inline std::atomic<bool> link_is_dead = false;
 

@@ -224,7 +224,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device_ind
   properties->major = 9;
   properties->multiProcessorCount = 8;
   properties->totalGlobalMem = memory_of_a_gpu;
-  properties->memoryPoolsSupported = setting("SIMULATED_POOLS", 1);
+  properties->memoryPoolsSupported = has_pools ? 1 : 0;
   return cudaSuccess;
 }
 

@@ -55,7 +55,7 @@ class Launcher {
   int multiprocessors_;
   std::int64_t memory_bytes_;
   bool has_only_float32_;
-  bool launches_early_ = can_launch_early() && !std::getenv("TUNE_LATE");  // TUNE
+  bool launches_early_ = can_launch_early();
   Libraries& libraries_;
 };
 

@@ -59,8 +59,6 @@ class Attention {
               .scale = static_cast<float>(settings_.scale),
               .dropout = static_cast<float>(settings_.dropout)} {
     const std::int64_t value_depth = instruction.inputs[2].shape[3];
-    narrow(std::max(query_.without(3).elements(), key_.without(3).elements()) *
-           std::max(query_[3], value_depth));
     if (settings_.has_mask)
       rows_.mask.steps = steps_in(instruction.inputs[AttentionSettings::mask_at]);
     if (settings_.has_bias) rows_.bias.steps = steps_in(instruction.inputs[settings_.bias_at()]);
@@ -78,7 +76,7 @@ class Attention {
             {chunk, products_for(chunk, query_[3]), products_for(chunk, value_depth)});
       }
     }
-    const std::int64_t scores = narrow(examples * queries * query_[2] * key_[1]);
+    const std::int64_t scores = examples * queries * query_[2] * key_[1];
     scratch_.add<float>(scores);
     gradients_at_ = scratch_.add<float>(is_gradient_ ? scores : 0);
   }
@@ -126,17 +124,24 @@ class Attention {
                     {group_, 0},
                     {key_[2], depth},
                     {chunk.examples, keys * key_[2] * depth}};
-    const auto product = [&](Deep deep, const Product& part, const std::array<Indexer, 3>& batch) {
-      return TiledProduct(deep, {&part, 1}, batch, false, gpu_);
-    };
-    return {
-        product(Deep::both, {query.by_rows(), key.by_rows(), indexer({scores.rows})},
-                {query.each_head(), key.each_head(), scores.each_head()}),
-        product(Deep::left, {scores.by_rows(), key.by_columns(), indexer({query.rows})},
-                {scores.each_head(), key.each_head(), query.each_head()}),
-        product(Deep::neither,
-                {scores.by_columns_in_group(), query.by_columns_in_group(), indexer({key.rows})},
-                {scores.each_group(), query.each_group(), key.each_group()})};
+    return {{Deep::both,
+             {query.by_rows(),
+              key.by_rows(),
+              indexer({scores.rows}),
+              {query.each_head(), key.each_head(), scores.each_head()}},
+             gpu_},
+            {Deep::left,
+             {scores.by_rows(),
+              key.by_columns(),
+              indexer({query.rows}),
+              {scores.each_head(), key.each_head(), query.each_head()}},
+             gpu_},
+            {Deep::neither,
+             {scores.by_columns_in_group(),
+              query.by_columns_in_group(),
+              indexer({key.rows}),
+              {scores.each_group(), query.each_group(), key.each_group()}},
+             gpu_}};
   }
 
   AttentionRows rows_of(const Chunk& chunk, const Operands& io) const {
@@ -163,12 +168,9 @@ class Attention {
     const auto multiply = [&](const TiledProduct& product, Keys keys, const float* left,
                               const float* right, float* out) {
       const bool adds = keys == Keys::rows && chunk.first_query > 0;
-      product.launch({left,
-                      right,
-                      out,
-                      {.addend = adds ? out : nullptr},
-                      {settings_.causal ? keys : Keys::none, rows.first_query,
-                       narrow(chunk.first_query), narrow(group_)}});
+      product.launch(left, right, out, adds,
+                     {settings_.causal ? keys : Keys::none, rows.first_query,
+                      narrow(chunk.first_query), narrow(group_)});
     };
     const float* dy = is_gradient_ ? io.in(settings_.input_count() + 2) : nullptr;
     multiply(stage.with_keys.to_scores, Keys::columns, io.in(0), io.in(1), rows.scores);

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "backend/cuda/kernels/images.h"
-#include "backend/cuda/kernels/kernels.h"
+#include "candor/precision.h"
+#include "graph/op.h"
 
 namespace candor::detail::cuda {
 
@@ -50,8 +51,5 @@ class CudnnConvolution {
   std::vector<Choice> choices_;  ///< The best first.
   std::size_t workspace_bytes_ = 0;
 };
-
-/// Any pass, without its epilogue.
-Kernel make_cudnn_convolution(const Instruction& instruction, Launcher& gpu);
 
 }  // namespace candor::detail::cuda

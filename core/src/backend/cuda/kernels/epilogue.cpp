@@ -1,6 +1,7 @@
 #include "backend/cuda/kernels/kernels.h"
 
 namespace candor::detail::cuda {
+namespace {
 
 Epilogue epilogue_of(const Fused& fused, std::int64_t channels, const Operands& io) {
   Epilogue epilogue{.relu = fused.relu, .cap = fused.cap};
@@ -16,6 +17,8 @@ Epilogue epilogue_of(const Fused& fused, std::int64_t channels, const Operands& 
   if (fused.mask) epilogue.mask = io.in(fused.mask_at());
   return epilogue;
 }
+
+}  // namespace
 
 // The libraries' own ReLU would turn NaN into 0, and hide a broken input or weight.
 Kernel with_epilogue(Kernel product, const Instruction& instruction, Launcher& gpu) {

@@ -41,9 +41,7 @@ Kernel make_attention(const Instruction& instruction, Launcher& gpu);  // and it
 Kernel make_recurrence(const Instruction& instruction, Launcher& gpu);
 Kernel make_recurrence_grad(const Instruction& instruction, Launcher& gpu);
 
-/// What was fused into a product.
-Epilogue epilogue_of(const Fused& fused, std::int64_t channels, const Operands& io);
-/// Adds a pass for that to a library's product, if there is any.
+/// Adds a pass to a product for the work that was fused into it, if there is any.
 Kernel with_epilogue(Kernel product, const Instruction& instruction, Launcher& gpu);
 
 /// Gives a result the values of its base, which may already lie there.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <span>
-#include <vector>
+#include <initializer_list>
 
 #include "backend/cuda/launcher.h"
 
@@ -9,47 +8,31 @@
 
 namespace candor::detail::cuda {
 
-/// `size` places, so far apart in memory and in a Frame.
+/// `size` places, so far apart in memory.
 struct Extent {
   std::int64_t size;
   std::int64_t step;
-  std::int64_t move = 0;
 };
 
-/// From up to four extents, the innermost first.
-Indexer indexer(const std::vector<Extent>& extents, std::int64_t first = 0,
-                std::int64_t first_point = 0);
+/// From up to three extents, the innermost first.
+Indexer indexer(std::initializer_list<Extent> extents, std::int64_t first = 0);
 
 /// One launch, with its shape of tile chosen.
 class TiledProduct {
  public:
-  /// All `parts` have the same columns. It splits their terms only if `may_split`.
-  TiledProduct(Deep deep, std::span<const Product> parts, const std::array<Indexer, 3>& batch,
-               bool may_split, const Launcher& gpu);
+  /// `layout` needs only its indexers.
+  TiledProduct(Deep deep, const Products& layout, const Launcher& gpu);
 
-  /// The number of copies of the result that it writes, which then have to be added up.
-  int shares() const { return work_.shares; }
-  std::string name() const;
-
-  struct Arrays {
-    const float* left;
-    const float* right;
-    float* out;
-    Epilogue epilogue{};
-    Causality causality{};
-    std::int64_t share_step = 0;
-  };
-  void launch(const Arrays& arrays) const;
+  void launch(const float* left, const float* right, float* out, bool adds,
+              const Causality& causality) const;
 
  private:
-  Numbering<4> blocks_for(const TileShape& tile, int shares) const;
-  double cost_of(const TileShape& tile, int shares) const;
+  std::int64_t blocks_for(const TileShape& tile) const;
 
   const Launcher& gpu_;
   Deep deep_;
-  int part_count_;
-  std::size_t shape_ = 0;
   Products work_;
+  std::size_t shape_;
 };
 
 }  // namespace candor::detail::cuda

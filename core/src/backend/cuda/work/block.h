@@ -48,17 +48,17 @@ CANDOR_EVERYWHERE constexpr std::int64_t divide_up(std::int64_t count, std::int6
   return (count + size - 1) / size;
 }
 
-/// Starts to copy `count` floats to shared memory, or zeros if they are not `present`.
+/// Starts to copy `count` floats to shared memory, or zeros if their place is negative.
 template <int count>
-CANDOR_EVERYWHERE void copy_soon(float* to, const float* from, std::uint32_t offset, bool present) {
+CANDOR_EVERYWHERE void copy_soon(float* to, const float* array, std::int64_t place) {
+  const float* from = place >= 0 ? array + place : array;
 #if __CUDA_ARCH__ >= 800
-  const auto place = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from + offset),
-               "n"(4 * count), "r"(present ? 4 * count : 0));
+  const auto shared = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared), "l"(from),
+               "n"(4 * count), "r"(place >= 0 ? 4 * count : 0));
 #else
   struct alignas(4 * count) Floats : std::array<float, count> {};
-  *reinterpret_cast<Floats*>(to) =
-      present ? *reinterpret_cast<const Floats*>(from + offset) : Floats{};
+  *reinterpret_cast<Floats*>(to) = place >= 0 ? *reinterpret_cast<const Floats*>(from) : Floats{};
 #endif
 }
 

@@ -76,11 +76,6 @@ struct Epilogue {
         out[places[k]] = rectified_gradient(relu ? rectify(y, cap) : y, masks[k], cap);
     }
   }
-
-  /// The same for one element.
-  CANDOR_EVERYWHERE void store(float x, std::int64_t c, std::int64_t place, float* out) const {
-    store({{x}}, channel(c), {place, -1, -1, -1}, out);
-  }
 };
 
 /// An epilogue by itself.

@@ -3,8 +3,9 @@
 #include <limits>
 #include <type_traits>
 
-#include "backend/cuda/work/channels.h"
+#include "backend/cuda/work/divisor.h"
 #include "backend/cuda/work/teams.h"
+#include "backend/math/elements.h"
 
 // Reductions of (outer, folded, inner) to (outer, inner). A Rule has a Total, whose default is that
 // of no terms, and says what a term is, how two totals join, and what becomes of the last.
@@ -87,22 +88,6 @@ struct Sum {
   CANDOR_EVERYWHERE void finish(std::int64_t i, Total total) const {
     out[i] = static_cast<T>(std::is_integral_v<T> ? total : total / divisor);
     if (std::is_integral_v<T> && out[i] != total) *overflowed = 1;
-  }
-};
-
-/// Adds up the parts of a product whose terms were split.
-struct FinishedSum {
-  using Total = float;
-
-  const float* x;
-  float* out;
-  Divisor64 channels;
-  Epilogue epilogue;
-
-  CANDOR_EVERYWHERE Total term(std::int64_t at, std::int64_t, std::int64_t) const { return x[at]; }
-  CANDOR_EVERYWHERE Total join(Total a, Total b) const { return a + b; }
-  CANDOR_EVERYWHERE void finish(std::int64_t i, Total total) const {
-    epilogue.store(total, i % channels, i, out);
   }
 };
 

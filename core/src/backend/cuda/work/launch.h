@@ -8,7 +8,6 @@
 
 #include "backend/cuda/work/attention.h"
 #include "backend/cuda/work/copies.h"
-#include "backend/cuda/work/depthwise.h"
 #include "backend/cuda/work/formulas.h"
 #include "backend/cuda/work/pooling.h"
 #include "backend/cuda/work/recurrence.h"
@@ -47,11 +46,10 @@ List<ProductsInTiles<Deep::neither, shape>..., ProductsInTiles<Deep::left, shape
 using Work =
     decltype(List<Copies, Literals, StridedCopy<float, Bfloat16>, MakeKeys, MergeRuns,
                   SortedPositions, FirstOccurrences, FiniteChecks, AddTo<float>,
-                  AddTo<std::int32_t>, Iota, Draws, Finish, NormGradient, Pool, Unpool, Depthwise,
-                  CellStep, CellStepGradient, Teams<RowNorm>, Teams<RowNormGradient>,
+                  AddTo<std::int32_t>, Iota, Draws, Finish, NormGradient, Pool, Unpool, CellStep,
+                  CellStepGradient, Teams<RowNorm>, Teams<RowNormGradient>,
                   Teams<AttentionRows>>() +
-             Folds<FinishedSum, Moments, GradientSums, RowNormSums, DepthwiseGradient, FirstOutside,
-                   Bounds>() +
+             Folds<Moments, GradientSums, RowNormSums, FirstOutside, Bounds>() +
              ForNumbers<float, double, std::int32_t, std::int64_t>() + ForFloats<float, double>() +
              ForSizes<std::uint8_t, std::uint16_t, float, double>() +
              for_tiles(std::make_index_sequence<tile_shapes.size()>()))::AnyOne;
