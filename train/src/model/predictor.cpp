@@ -75,13 +75,13 @@ Shape Predictor::output_shape(std::size_t index, Location where) const {
 
 std::span<std::byte> Predictor::bytes_of(bool is_input, std::size_t index, DType dtype,
                                          Location where) const {
-  const char* role = is_input ? "input" : "output";
-  const OpScope scope(role, where);
+  const char* side = is_input ? "input" : "output";
+  const OpScope scope(side, where);
   const PreparedRun::Slot& slot = state().slot(is_input, index);
   if (slot.dtype != dtype) {
     fail({.code = "dtype-mismatch",
-          .message = fmt::format("{} {} is {}, and not {}", role, index, slot.dtype, dtype),
-          .fix = fmt::format("name its type, as in {}<int>({}) for int32", role, index)});
+          .message = fmt::format("{} {} is {}, and not {}", side, index, slot.dtype, dtype),
+          .fix = fmt::format("name its type, as in {}<int>({}) for int32", side, index)});
   }
   return slot.bytes;
 }
