@@ -238,6 +238,8 @@ def compare(suite: Suite, workload: str, args: argparse.Namespace) -> bool:
         single = SUITES["single"]
         timers["one device"] = partial(time_candor, args.bench, single, workload, args.seconds)
     for name in args.peers:
+        if (workload, name) == ("pinn", "torch-compile"):
+            continue  # It has no second derivatives.
         peer = suite.peers[name]
         timers[name] = partial(time_peer, peer, suite, workload, args.timers, args.seconds)
     results = time_in_rounds(dict(timers), args.rounds, SECOND_BIASES.get(workload, 0))
