@@ -15,8 +15,9 @@ void expect_same_on_both(const std::function<Tensor()>& compute, const Tensors& 
     const Tensor y = compute();
     Tensors all = y;
     if (inputs.count() > 0) {
-      for (const Tensor& gradient : grad(sum(y * Dice(9).tensor(y.shape())), inputs))
+      for (const Tensor& gradient : grad(sum(y * Dice(9).tensor(y.shape())), inputs)) {
         all.push_back(gradient);
+      }
     }
     end_step();
     return all;
@@ -37,7 +38,7 @@ void expect_same_on_both(const std::function<Tensor()>& compute, const Tensors& 
 }
 
 TEST(Gpu, DividesByMultiplying) {
-  std::mt19937_64 engine(1);
+  std::mt19937_64 engine(Dice(1).between(0, 9));
   for (int trial = 0; trial < 20'000; ++trial) {
     const auto draw = [&] { return static_cast<std::int64_t>(engine() >> (1 + engine() % 63)); };
     const std::int64_t by = std::max<std::int64_t>(draw(), 1);

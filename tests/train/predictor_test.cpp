@@ -28,8 +28,9 @@ TEST(Predictor, GivesWhatTheModelGivesAsItsWeightsChange) {
   const SGD optimizer({.learning_rate = 0.5});
   for (int round = 0; round < 4; ++round) {
     // Often enough for the weights to be packed and kept.
-    for (int call = 0; call < 3; ++call)
+    for (int call = 0; call < 3; ++call) {
       expect_same_prediction(predictor, model, dice.tensor({2, 6, 6, 3}));
+    }
     end_step();
     if (round == 2) {
       model.set_weights(first_weights);

@@ -38,19 +38,21 @@ std::optional<RowRoles> roles_in(const Instruction& instruction, std::int64_t ro
   };
   const std::vector<Value>& in = instruction.inputs;
   const Value& out = instruction.outputs.front();
-  if ((out.dtype != DType::float32 && instruction.op != Op::map) || gives_only_zeros(instruction))
+  if ((out.dtype != DType::float32 && instruction.op != Op::map) || gives_only_zeros(instruction)) {
     return std::nullopt;
+  }
   RowRoles roles{std::vector(in.size(), true)};
   bool fits = has_rows(out);
   if (instruction.op == Op::map) {
-    for (std::size_t i = 0; i < in.size(); ++i)
+    for (std::size_t i = 0; i < in.size(); ++i) {
       roles.inputs[i] = in[i].shape.rank() == out.shape.rank() && has_rows(in[i]);
+    }
   } else if (instruction.op == Op::matmul && out.shape.rank() == 2) {
     const auto [a, b] = instruction.get<Transposes>();
     roles = {{true, a}, a};
     fits = has_rows(in[0]) && !(a && b) && (a ? out : in[1]).elements() <= most_weights;
   } else if (instruction.op == Op::reduce) {
-    const Reduction& reduction = instruction.get<Reduction>();
+    const auto& reduction = instruction.get<Reduction>();
     roles.sums = reduction.first == 0;
     fits = has_rows(in[0]) &&
            (roles.sums ? reduction.kind <= Reduction::Kind::mean && reduction.last > 0 : fits);
@@ -85,8 +87,9 @@ class RowGroups {
     Instruction all{Op::plain, {}, {}, {}, members_.front().first.source};
     Program inner = gather_members(all, blocks);
     constexpr std::size_t cached_bytes = 1 << 20;
-    if (least_arena_bytes(for_rows(inner, blocks.block_rows)) > cached_bytes)
+    if (least_arena_bytes(for_rows(inner, blocks.block_rows)) > cached_bytes) {
       blocks.block_rows = 64;
+    }
     for (const std::int64_t count : {blocks.block_rows, rows_ % blocks.block_rows}) {
       if (count > 0) blocks.programs.push_back(for_rows(inner, count));
     }
@@ -106,22 +109,23 @@ class RowGroups {
   }
 
   void place(const Instruction& instruction) {
-    const std::optional<RowRoles> roles = roles_in(instruction, rows_);
-    bool joins = roles.has_value();
+    const std::optional<RowRoles> found = roles_in(instruction, rows_);
+    const RowRoles roles = found.value_or(RowRoles());
+    bool joins = found.has_value();
     bool waits = instruction.op == Op::update;
     for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
       const Place from = places_[instruction.inputs[i].storage];
       waits = waits || from != Place::before;
-      joins = joins && (from == Place::before || (from == Place::inside && roles->inputs[i]));
+      joins = joins && (from == Place::before || (from == Place::inside && roles.inputs[i]));
     }
     if (joins) {
-      members_.emplace_back(instruction, *roles);
+      members_.emplace_back(instruction, roles);
     } else {
       (waits ? after_ : before_).push_back(instruction);
     }
-    const Place results = joins && !roles->sums ? Place::inside
-                          : joins || waits      ? Place::after
-                                                : Place::before;
+    const Place results = joins && !roles.sums ? Place::inside
+                          : joins || waits     ? Place::after
+                                               : Place::before;
     for (const Value& output : instruction.outputs) places_[output.storage] = results;
   }
 

@@ -50,8 +50,9 @@ void fuse_sparse_gradients(Program& program) {
   if (std::ranges::none_of(program.instructions, is_worth_compacting)) return;
   std::vector<std::vector<Use>> uses(program.storages);
   for (Instruction& reader : program.instructions) {
-    for (std::size_t i = 0; i < reader.inputs.size(); ++i)
+    for (std::size_t i = 0; i < reader.inputs.size(); ++i) {
       uses[reader.inputs[i].storage].push_back({&reader, i});
+    }
   }
   for (Instruction& scatter : program.instructions) {
     if (!is_worth_compacting(scatter)) continue;

@@ -28,8 +28,9 @@ bool draws(const Node& node) {
 void require_repeatable(const Walk& walk, std::uint64_t first) {
   for (int i = 0; i < walk.size(); ++i) {
     const Node& node = *walk[i];
-    if (node.serial >= first && draws(node))
+    if (node.serial >= first && draws(node)) {
       fail(not_repeatable("draws random numbers in " + describe_maker(node)));
+    }
     if (node.serial < first || !is_input(walk, i) || node.op() == Op::leaf) continue;
     // A read has given it its value for good.
     const Walk behind = walk_from({&walk[i], 1}, all_inputs);

@@ -100,8 +100,9 @@ Values run_clip(const NodeCall& call) {
     return call.has(input) && call.value(input).is_known && call.value(input).tensor.rank() == 0 &&
            call.scalar(input) == bound;
   };
-  if (y.dtype() == DType::float32 && is_bound(1, 0) && is_bound(2, 6))
+  if (y.dtype() == DType::float32 && is_bound(1, 0) && is_bound(2, 6)) {
     return Value(relu6(y), x.layout);
+  }
   if (call.has(1)) y = maximum(y, x.tensors[1]);
   if (call.has(2)) y = minimum(y, x.tensors[2]);
   return Value(typed_like(y, x.tensors[0]), x.layout);

@@ -114,8 +114,9 @@ Tensor softmax_of_real(const Tensor& x, int axis) {
 }
 
 Tensor rectify(const Tensor& x, const ReLUOptions& options) {
-  if (options.max_value == 6 && options.threshold == 0 && options.negative_slope == 0)
+  if (options.max_value == 6 && options.threshold == 0 && options.negative_slope == 0) {
     return relu6(x);
+  }
   Tensor y = options.threshold == 0 ? relu(x) : where(x <= options.threshold, 0.0F, x);
   if (options.max_value) y = with_role(minimum(y, *options.max_value), Role::positive_activation);
   if (options.negative_slope == 0) return y;

@@ -63,8 +63,9 @@ class Elementwise {
     if (gated_ && *io.in<std::uint8_t>(formula_.arguments) == 0) return;
     auto* registers = reinterpret_cast<T*>(io.scratch);
     auto* places = reinterpret_cast<const T**>(registers + registers_ * block);
-    for (; begin < end; begin += block)
+    for (; begin < end; begin += block) {
       run_block(io, registers, places, begin, std::min(block, end - begin));
+    }
   }
 
  private:

@@ -20,12 +20,14 @@ std::size_t aligned(std::size_t bytes) {
 class BlockPlan {
  public:
   explicit BlockPlan(const Program& program) : program_(program), addresses_(program.storages) {
-    for (const Instruction& instruction : program.instructions)
+    for (const Instruction& instruction : program.instructions) {
       kernels_.push_back(make_kernel(instruction));
+    }
     layout_ = lay_out_arena(program, kernels_);
     std::size_t most_operands = 0;
-    for (const Instruction& i : program.instructions)
+    for (const Instruction& i : program.instructions) {
       most_operands = std::max(most_operands, i.inputs.size() + i.outputs.size());
+    }
     operands_.reserve(most_operands);
   }
 
@@ -88,8 +90,9 @@ class BlockRunner {
         run_block(is_short ? plans_.back() : plans_[part], io, i * blocks_->block_rows, scratch);
       }
     });
-    for (int part = 1; part < threads_.parts(); ++part)
+    for (int part = 1; part < threads_.parts(); ++part) {
       add_sums(io.scratch + part * part_bytes_, io.scratch);
+    }
     for (const Sum& sum : sums_) {
       const std::array<Lane<float>, 2> sides{{{reinterpret_cast<float*>(io.scratch + sum.offset)},
                                               {&blocks_->outputs[sum.output].scale, true}}};

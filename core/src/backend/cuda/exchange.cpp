@@ -172,8 +172,9 @@ class RingExchange final : public Exchange {
   }
 
   void sum_over_gpus(int bucket, void* values, cudaStream_t stream) const {
-    if (own_.nccl)
+    if (own_.nccl) {
       own_.nccl->sum(values, buckets_[bucket].elements, buckets_[bucket].dtype, stream);
+    }
     record(own_.summed[bucket], stream);
   }
 

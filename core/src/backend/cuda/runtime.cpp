@@ -90,8 +90,9 @@ void check(cublasStatus_t status, const char* call) {
 }
 
 void check(ncclResult_t status, const char* call) {
-  if (status != ncclSuccess)
+  if (status != ncclSuccess) {
     reject_call(call, ncclGetErrorString(status), false, ncclGetLastError(nullptr));
+  }
 }
 
 int narrow(std::int64_t size) {

@@ -25,8 +25,8 @@ GradientCut GradientCut::cheapest(const Partition& threads, std::array<std::int6
   // As even as whole blocks of accumulators allow.
   const auto side = [&](int axis, std::int64_t halvings, std::int64_t unit) {
     const std::int64_t pieces = divide_up(matrix[axis], largest_piece[axis]) << halvings;
-    return std::min(round_up(divide_up(matrix[axis], pieces), unit),
-                    std::min(matrix[axis], largest_piece[axis]));
+    return std::min(
+        {round_up(divide_up(matrix[axis], pieces), unit), matrix[axis], largest_piece[axis]});
   };
   GradientCut best{};
   double least = HUGE_VAL;

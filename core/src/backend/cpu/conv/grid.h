@@ -41,8 +41,9 @@ class Grid {
     threads_.share_out(row_chunks() * blocks(), [&](Task task) {
       const std::int64_t first = block_of(task.number) * block_;
       const Range columns{first, std::min(first + block_, columns_)};
-      if (task.previous < 0 || block_of(task.previous) != block_of(task.number))
+      if (task.previous < 0 || block_of(task.previous) != block_of(task.number)) {
         prepare(task.part, columns);
+      }
       compute(task.part, columns,
               task.number / chunks_ / blocks() * chunks_ + task.number % chunks_);
     });

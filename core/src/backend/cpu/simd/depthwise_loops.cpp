@@ -13,8 +13,9 @@ constexpr int pixels_at_once = 6;
 template <class Body>
 [[gnu::always_inline]] inline void for_each_tap(const PatchProduct& p, Body body) {
   for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
-    for (std::int64_t at = 0; at < run->length; at += p.columns)
+    for (std::int64_t at = 0; at < run->length; at += p.columns) {
       body(run->offset + at, run->row + at);
+    }
   }
 }
 
@@ -43,13 +44,15 @@ template <int height>
   for_each_vector(p.columns, [&](std::int64_t column, auto part) __attribute__((always_inline)) {
     std::array<Vector, height> gradients;
 #pragma GCC unroll 8
-    for (int i = 0; i < height; ++i)
+    for (int i = 0; i < height; ++i) {
       gradients[i] = part.load(p.right.data + p.places[row + i] + column);
+    }
     for_each_tap(p, [&](std::int64_t offset, std::int64_t tap) {
       Vector sum{};
 #pragma GCC unroll 8
-      for (int i = 0; i < height; ++i)
+      for (int i = 0; i < height; ++i) {
         sum += part.load(patches[i] + offset + column) * gradients[i];
+      }
       part.store(p.result + tap + column, part.load(p.result + tap + column) + sum);
     });
   });
@@ -60,8 +63,9 @@ template <int height>
 void depthwise(const PatchProduct& product) {
   const PatchProduct p = product;  // A copy, which no store can change.
   std::int64_t row = 0;
-  for (; row + pixels_at_once <= p.rows; row += pixels_at_once)
+  for (; row + pixels_at_once <= p.rows; row += pixels_at_once) {
     convolve_pixels<pixels_at_once>(p, row);
+  }
   for (; row + 2 <= p.rows; row += 2) convolve_pixels<2>(p, row);
   for (; row < p.rows; ++row) convolve_pixels<1>(p, row);
 }

@@ -59,8 +59,9 @@ class Attention {
               .scale = static_cast<float>(settings_.scale),
               .dropout = static_cast<float>(settings_.dropout)} {
     const std::int64_t value_depth = instruction.inputs[2].shape[3];
-    if (settings_.has_mask)
+    if (settings_.has_mask) {
       rows_.mask.steps = steps_in(instruction.inputs[AttentionSettings::mask_at]);
+    }
     if (settings_.has_bias) rows_.bias.steps = steps_in(instruction.inputs[settings_.bias_at()]);
 
     const std::int64_t most_scores = gpu.memory_bytes() / 1024;  // A 256th of it.
@@ -174,11 +175,13 @@ class Attention {
     };
     const float* dy = is_gradient_ ? io.in(settings_.input_count() + 2) : nullptr;
     multiply(stage.with_keys.to_scores, Keys::columns, io.in(0), io.in(1), rows.scores);
-    if (is_gradient_)
+    if (is_gradient_) {
       multiply(stage.with_values.to_scores, Keys::columns, dy, io.in(2), rows.gradients);
+    }
     launch_rows(gpu_, rows, chunk.examples * query_[2] * chunk.queries, key_[1]);
-    if (!is_gradient_)
+    if (!is_gradient_) {
       return multiply(stage.with_values.to_queries, Keys::depth, rows.scores, io.in(2), io.out());
+    }
     multiply(stage.with_keys.to_queries, Keys::depth, rows.gradients, io.in(1), io.out(0));
     multiply(stage.with_keys.to_keys, Keys::rows, rows.gradients, io.in(0), io.out(1));
     multiply(stage.with_values.to_keys, Keys::rows, rows.scores, dy, io.out(2));
@@ -201,8 +204,9 @@ class Attention {
 Kernel make_attention(const Instruction& instruction, Launcher& gpu) {
   if (instruction.inputs[0].elements() == 0) {
     return {[&gpu, results = instruction.outputs](const Operands& io) {
-      for (std::size_t i = 0; i < results.size(); ++i)
+      for (std::size_t i = 0; i < results.size(); ++i) {
         gpu.fill(io.outputs[i], 0, results[i].bytes());
+      }
     }};
   }
   Attention attention(instruction, gpu);

@@ -27,11 +27,13 @@ bool takes(const Instruction& instruction, DType dtype) {
   const auto is_among = [&](std::initializer_list<Op> ops) {
     return std::ranges::count(ops, instruction.op) > 0;
   };
-  if (is_among({Op::strided_read, Op::strided_write, Op::concat, Op::split, Op::gather}))
+  if (is_among({Op::strided_read, Op::strided_write, Op::concat, Op::split, Op::gather})) {
     return true;
+  }
   if (dtype == DType::float16 || dtype == DType::bfloat16) return false;
-  if (instruction.op == Op::update)
+  if (instruction.op == Op::update) {
     return dtype == instruction.computes_in || dtype == DType::boolean;
+  }
   return size_of(dtype) < 8 || is_among({Op::map, Op::plain, Op::reduce, Op::scatter_add,
                                          Op::matmul, Op::softmax, Op::log_softmax, Op::all_finite});
 }

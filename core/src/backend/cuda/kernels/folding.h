@@ -59,8 +59,9 @@ Kernel make_fold(const Folding& shape, Launcher& gpu, RuleFor rule_for) {
                                   cut.size_bits,
                                   shape.inner == 1};
     gpu.launch(teams.blocks(), teams);
-    if (cut.parts > 1)
+    if (cut.parts > 1) {
       launch_rows(gpu, Gathered<Rule>{teams.rule.rule, cut.parts, partial}, results, cut.parts);
+    }
   };
   return {run, cut.parts > 1 ? results * cut.parts * sizeof(Total) : 0};
 }

@@ -32,8 +32,9 @@ Kernel make_pooling(const Instruction& instruction, Launcher& gpu) {
   }
   const auto run = [=, &gpu](const Operands& io) {
     auto* winners = by_winners ? reinterpret_cast<std::int32_t*>(io.scratch) : nullptr;
-    if (by_winners)
+    if (by_winners) {
       gpu.launch(small.elements(), Pool{windows, nullptr, io.in(1), nullptr, winners});
+    }
     gpu.launch(large.elements(), Unpool{windows, io.in(0), winners, io.out()});
   };
   return {run, by_winners ? small.elements() * sizeof(std::int32_t) : 0};

@@ -85,8 +85,9 @@ Kernel make_recurrence(const Instruction& instruction, Launcher& gpu) {
                   io.out(Out::memory),
                   io.out(Out::gates)};
     for (step.t = -1; step.t < all.time; ++step.t) {
-      if (step.t >= 0)
+      if (step.t >= 0) {
         run_on(recall, {step.kept, io.inputs[In::kernel]}, inner, ScratchParts::at(io, rest));
+      }
       gpu.launch(all.batch * all.units, step);
     }
   };
@@ -132,8 +133,9 @@ Kernel make_recurrence_grad(const Instruction& instruction, Launcher& gpu) {
                           floats(kept_at)};
     for (step.t = all.time - 1; step.t >= -1; --step.t) {
       gpu.launch(all.batch * all.units, step);
-      if (step.t >= 0)
+      if (step.t >= 0) {
         run_on(pass_back, {step.d_step_inner, io.inputs[In::kernel]}, floats(d_kept_at), rest);
+      }
       step.d_kept = floats(d_kept_at);
     }
     run_on(for_kernel, {step.kept, step.d_inner}, gradient(In::kernel), rest);

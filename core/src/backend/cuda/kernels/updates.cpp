@@ -25,8 +25,9 @@ UpdateLauncher::Group& UpdateLauncher::group_for(const Formula& formula, DType d
   for (Group& group : std::views::reverse(groups_)) {
     const std::size_t most =
         std::min(group.work.uniform.size(), group.work.operands.size() / operands);
-    if (group.formula == &formula && group.dtype == dtype && group.members.size() < most)
+    if (group.formula == &formula && group.dtype == dtype && group.members.size() < most) {
       return group;
+    }
   }
   Group& group = groups_.emplace_back(Group{&formula, dtype, {}});
   group.work.steps = steps_of(formula);

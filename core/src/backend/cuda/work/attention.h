@@ -97,8 +97,9 @@ struct AttentionRows {
     const Row row = row_of(item);
     Total own;
     float& largest = own.sums.largest;
-    for (int key = me.number; key < row.seen; key += me.of)
+    for (int key = me.number; key < row.seen; key += me.of) {
       largest = fmaxf(largest, logit(row, key));
+    }
     for (int key = me.number; key < row.seen; key += me.of) {
       const float value = exponential(row, key, largest);
       own.sums.total += value;

@@ -72,8 +72,9 @@ struct Epilogue {
     CANDOR_UNROLL
     for (int k = 0; k < lanes; ++k) {
       const float y = (x[k] + channel.shift) * channel.scale + channel.beta + addends[k];
-      if (places[k] >= 0)
+      if (places[k] >= 0) {
         out[places[k]] = rectified_gradient(relu ? rectify(y, cap) : y, masks[k], cap);
+      }
     }
   }
 };

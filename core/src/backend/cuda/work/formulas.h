@@ -141,8 +141,9 @@ struct Map : BlockDefaults {
     with_type(argument.dtype, [&]<class From>(From) {
       const auto* from = static_cast<const From*>(argument.values);
       CANDOR_UNROLL
-      for (int k = 0; k < lanes; ++k)
+      for (int k = 0; k < lanes; ++k) {
         values[k] = places[k] >= 0 ? static_cast<T>(from[places[k]]) : 0;
+      }
     });
     return values;
   }

@@ -189,8 +189,9 @@ struct TiledProducts : Products {
       const std::int64_t keys_seen = lead + task.row + tile_rows;
       task.is_hidden = causality.keys == Keys::columns && task.column >= keys_seen;
       if (causality.keys == Keys::depth && keys_seen < end) end = keys_seen;
-      if (causality.keys == Keys::rows && task.row > lead)
+      if (causality.keys == Keys::rows && task.row > lead) {
         first = (task.row - lead) * causality.group;
+      }
     }
     task.end_stage = static_cast<int>(divide_up(end, stage_depth));
     task.first_stage = first < end ? static_cast<int>(first / stage_depth) : task.end_stage;
@@ -241,8 +242,9 @@ struct TiledProducts : Products {
       for (int i = 0; i < own_rows; ++i) {
         float* row = shared.floats.data() + Left::line_of(left_group(thread), i) * tile_pitch;
         CANDOR_UNROLL
-        for (int j = 0; j < own_columns; ++j)
+        for (int j = 0; j < own_columns; ++j) {
           row[Right::line_of(right_group(thread), j)] = sums[i][j];
+        }
       }
       if (thread < tile_rows) shared.left_lines[thread] = rows(task.row + thread);
     });
@@ -252,8 +254,9 @@ struct TiledProducts : Products {
       float* start = out + batch[2](task.matrix) + task.column + column;
       for (int row = thread / tile_columns; row < tile_rows; row += most_threads / tile_columns) {
         const std::int64_t place = shared.left_lines[row];
-        if (place >= 0)
+        if (place >= 0) {
           start[place] = shared.floats[row * tile_pitch + column] + (adds ? start[place] : 0);
+        }
       }
     });
   }
