@@ -60,8 +60,8 @@ cudaError_t launch_on(cudaStream_t stream, std::int64_t count, const Work& work,
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const auto launch = [&](std::int64_t blocks, int threads, auto kernel, const auto&... arguments) {
     if (blocks > INT32_MAX) return cudaErrorInvalidConfiguration;
-    const cudaLaunchConfig_t grid{dim3(static_cast<unsigned>(blocks)), dim3(threads), 0, stream,
-                                  &overlap, early ? 1U : 0U};
+    const cudaLaunchConfig_t grid{
+        dim3(static_cast<unsigned>(blocks)), dim3(threads), 0, stream, &overlap, early ? 1U : 0U};
     return cudaLaunchKernelEx(&grid, kernel, arguments...);
   };
   return std::visit(
