@@ -45,6 +45,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CANDOR_SANITIZERS)
              $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
   candor_simd_target(avx512 "${loops}" ${avx512})
   candor_simd_target(avx512_bf16 "multiply_loops;pair_loops" ${avx512} -mavx512bf16 -DCANDOR_PAIRS)
+  candor_simd_target(amx "amx_loops;pair_loops" ${avx512} -mavx512bf16 -mamx-tile -mamx-bf16)
 endif()
 
 if(CANDOR_CUDA)

@@ -16,7 +16,9 @@ class Channels {
       : rows_(rows),
         channels_(channels),
         width_(channels * repeats(rows, channels)),
-        wide_rows_(divide_up(rows * channels, width_), width_) {}
+        wide_rows_(divide_up(rows * channels, width_), width_),
+        tasks_(tasks_for(wide_rows_, width_)),
+        results_(channels, 2 * tasks_) {}
 
   std::int64_t rows() const { return rows_; }
   std::int64_t count() const { return channels_; }
@@ -32,15 +34,16 @@ class Channels {
     return wide;
   }
 
-  /// Calls `body(offset, Rows)` on each thread's share.
+  /// Calls `body(offset, Rows)` on each task's share.
   template <class Body>
   void run(Body body) const {
-    wide_rows_.run([&](int, std::int64_t begin, std::int64_t end) {
-      body(begin * width_, between(begin, end));
+    wide_rows_.share_out(tasks_, [&](Task task) {
+      const std::int64_t begin = start_of(task.number);
+      body(begin * width_, between(begin, start_of(task.number + 1)));
     });
   }
 
-  std::size_t sum_scratch_bytes(int sums) const { return wide_rows_.parts() * part_bytes(sums); }
+  std::size_t sum_scratch_bytes(int sums) const { return tasks_ * task_bytes(sums); }
 
   /// Adds up `sums` quantities for each channel. `body(offset, Rows, partial)` adds to `partial`,
   /// which is (sums, width). The result is (sums, channels), and lies in `scratch`.
@@ -48,23 +51,26 @@ class Channels {
   const double* sum(int sums, std::byte* scratch, Body body) const {
     // Float32 adds up a few rows at a time and float64 the rest, so long sums keep their precision.
     constexpr std::int64_t rows_in_float = 256;
-    const auto totals_of = [&](int part) {
-      return reinterpret_cast<double*>(scratch + part * part_bytes(sums));
+    const auto totals_of = [&](std::int64_t task) {
+      return reinterpret_cast<double*>(scratch + task * task_bytes(sums));
     };
-    wide_rows_.run([&](int part, std::int64_t begin, std::int64_t end) {
-      double* totals = totals_of(part);
+    wide_rows_.share_out(tasks_, [&](Task task) {
+      const std::int64_t end = start_of(task.number + 1);
+      double* totals = totals_of(task.number);
       auto* partial = reinterpret_cast<float*>(totals + sums * channels_);
       std::fill_n(totals, sums * channels_, 0.0);
-      for (std::int64_t row = begin; row < end; row += rows_in_float) {
+      for (std::int64_t row = start_of(task.number); row < end; row += rows_in_float) {
         std::fill_n(partial, sums * width_, 0.0F);
         body(row * width_, between(row, std::min(row + rows_in_float, end)), partial);
         fold(sums, partial, totals);
       }
     });
     double* result = totals_of(0);
-    for (int part = 1; part < wide_rows_.parts(); ++part) {
-      std::transform(result, result + sums * channels_, totals_of(part), result, std::plus());
-    }
+    results_.run([&](int, std::int64_t begin, std::int64_t end) {
+      for (std::int64_t task = 1; task < tasks_; ++task) {
+        for (std::int64_t i = sums * begin; i < sums * end; ++i) result[i] += totals_of(task)[i];
+      }
+    });
     return result;
   }
 
@@ -79,11 +85,20 @@ class Channels {
                                     wanted);  // Repeating must cost less than it saves.
   }
 
+  /// Several for each thread if they are long, so that a fast core can help a slow one.
+  static std::int64_t tasks_for(const Partition& rows, std::int64_t width) {
+    const std::int64_t least_rows = std::max<std::int64_t>(64, 32'768 / width);
+    const std::int64_t each = rows.parts() == 1 ? 1 : rows.count() / rows.parts() / least_rows;
+    return rows.parts() * std::clamp<std::int64_t>(each, 1, 8);
+  }
+
+  std::int64_t start_of(std::int64_t task) const { return wide_rows_.count() * task / tasks_; }
+
   Rows between(std::int64_t begin, std::int64_t end) const {
     return {std::min(end * width_, rows_ * channels_) - begin * width_, width_};
   }
 
-  std::size_t part_bytes(int sums) const {
+  std::size_t task_bytes(int sums) const {
     return divide_up(sums * (channels_ * 8 + width_ * 4), 64) * 64;
   }
 
@@ -101,6 +116,8 @@ class Channels {
   std::int64_t channels_;
   std::int64_t width_;
   Partition wide_rows_;
+  std::int64_t tasks_;
+  Partition results_;  ///< The channels, for adding up the tasks' sums.
 };
 
 }  // namespace candor::detail::cpu

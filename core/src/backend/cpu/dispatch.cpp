@@ -1,3 +1,6 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <vector>
 
@@ -12,6 +15,7 @@ namespace portable { extern const Loops table; }
 namespace avx2 { extern const Loops table; }
 namespace avx512 { extern const Loops table; }
 namespace avx512_bf16 { extern const PairLoops table; }
+namespace amx { extern const PairLoops table; }
 #endif
 // clang-format on
 
@@ -47,6 +51,15 @@ const Loops& choose() {
   return *target->table;
 }
 
+#ifdef CANDOR_AVX512
+/// Linux lets a process use AMX only once it has asked, and refuses if the CPU has none.
+bool obtain_amx() {
+  constexpr int request_permission = 0x1023;
+  constexpr int tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+}
+#endif
+
 }  // namespace
 
 const Loops& loops() {
@@ -65,7 +78,8 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
 const PairLoops* pair_loops() {
 #ifdef CANDOR_AVX512
   if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16")) {
-    return &avx512_bf16::table;
+    static const bool has_amx = std::getenv("CANDOR_ISA") == nullptr && obtain_amx();
+    return has_amx ? &amx::table : &avx512_bf16::table;
   }
 #endif
   return nullptr;

@@ -16,6 +16,7 @@ namespace candor::detail::cpu {
 namespace {
 
 constexpr std::int64_t block = 512;
+constexpr std::int64_t fits_in_cache = 32'768;
 
 template <class T>
 void store(const T* values, std::int64_t count, DType dtype, void* out, std::int64_t begin) {
@@ -53,6 +54,7 @@ class Elementwise {
           {.uniform = std::ranges::all_of(operands, [&](int s) { return slots_[s].uniform; })});
     }
     assign_registers();
+    find_direct_results();
   }
 
   std::size_t scratch_bytes() const {
@@ -81,6 +83,7 @@ class Elementwise {
     bool uniform = false;   ///< One value serves the whole block.
     bool in_place = false;  ///< An argument that is used where it lies.
     int reg = 0;
+    int output = -1;  ///< The one that a term writes straight to.
   };
 
   static std::span<const int> operands_of(const Formula::Term& term) {
@@ -108,6 +111,21 @@ class Elementwise {
       if (free.empty()) free.push_back(registers_++);
       slots_[slot].reg = free.back();
       free.pop_back();
+    }
+  }
+
+  /// An output can lie over an argument, so a term waits in a register while that is still wanted.
+  /// An update's lies over its own state, and any other over any argument.
+  void find_direct_results() {
+    if (result_dtype_ != stored_as<T>) return;
+    for (int i = 0; i < std::ssize(formula_.results); ++i) {
+      const int slot = formula_.results[i];
+      if (slot < formula_.arguments || slots_[slot].uniform) continue;
+      const auto later = std::span(formula_.terms).subspan(slot + 1 - formula_.arguments);
+      const auto wants_it = [&](const Formula::Term& term) {
+        return !gated_ || std::ranges::count(operands_of(term), i) > 0;
+      };
+      if (std::ranges::none_of(later, wants_it)) slots_[slot].output = i;
     }
   }
 
@@ -140,12 +158,18 @@ class Elementwise {
   }
 
   /// Only a few terms touch memory, so each asks for its share of what the next block will.
-  void fetch_ahead(const Operands& io, std::int64_t begin, std::int64_t term) const {
+  /// GCC drops a call of a function that does nothing else, hence the attribute.
+  [[gnu::always_inline]] void fetch_ahead(const Operands& io, std::int64_t begin,
+                                          std::int64_t term) const {
     constexpr std::int64_t line = 64 / sizeof(T);
-    if (formula_.terms.size() < 4 || begin + 3 * block > elements_) return;
+    if (formula_.terms.size() < 4 || elements_ < fits_in_cache || begin + 3 * block > elements_)
+      return;
     for (std::int64_t at = term * line; at < block; at += std::ssize(formula_.terms) * line) {
       for (const int argument : streamed_) {
         __builtin_prefetch(io.in<T>(argument) + begin + 2 * block + at, 0, 2);
+      }
+      if (!gated_ && result_dtype_ == stored_as<T>) {
+        __builtin_prefetch(io.out<T>() + begin + 2 * block + at, 0, 2);
       }
     }
   }
@@ -157,9 +181,6 @@ class Elementwise {
       places[slot] = load(io, slot, registers, begin, count);
     }
 
-    // Only the last term may write straight to an output, which can lie over an argument.
-    const int last = static_cast<int>(slots_.size()) - 1;
-    const auto direct = std::ranges::find(formula_.results, last) - formula_.results.begin();
     for (const Formula::Term& term : formula_.terms) {
       const auto lane = [&](int i) {
         return Lane<T>{places[term.operands[i]], slots_[term.operands[i]].uniform};
@@ -167,8 +188,8 @@ class Elementwise {
       const std::array lanes{lane(0), lane(1), lane(2)};
       const bool uniform = slots_[slot].uniform;
       fetch_ahead(io, begin, slot - formula_.arguments);
-      const bool is_direct = slot == last && !uniform && result_dtype_ == stored_as<T>;
-      T* to = is_direct ? io.out<T>(direct) + begin : registers + slots_[slot].reg * block;
+      const int output = slots_[slot].output;
+      T* to = output >= 0 ? io.out<T>(output) + begin : registers + slots_[slot].reg * block;
       map_(term.function, lanes.data(), to, uniform ? 1 : count);
       places[slot++] = to;
     }

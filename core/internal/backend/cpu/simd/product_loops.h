@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "graph/function.h"
@@ -43,6 +44,9 @@ struct Ahead {
   std::int64_t floats = 0;
 };
 
+/// For as many tensors as a convolution streams: its source, target, addend and mask.
+using Aheads = std::array<Ahead, 4>;
+
 /// Each row of the left side is a patch, which is read where it lies.
 struct PatchProduct {
   std::int64_t rows;
@@ -56,6 +60,7 @@ struct PatchProduct {
   const std::int64_t* places;  ///< Each row's offset in `result`.
   Epilogue epilogue;
   Ahead ahead{};
+  Ahead also_ahead{};
 };
 
 struct MatrixProduct {
@@ -70,6 +75,7 @@ struct MatrixProduct {
   std::int64_t result_row_step;
   bool accumulate;  ///< Adds to the result.
   Ahead ahead{};
+  Ahead also_ahead{};
 };
 
 struct RowCopy {
@@ -97,6 +103,7 @@ struct Tiles {
   std::int64_t pixel_step;
   std::int64_t channels;  ///< How many of each pixel's to transform.
   const float* zeros;     ///< At least so many.
+  Aheads ahead{};
 };
 
 /// 36 matrices, one for each point of a transformed tile. Their rows end on whole vectors.
@@ -114,9 +121,9 @@ struct ProductLoops {
   void (*multiply_matrices)(const MatrixProduct&);
   /// Each column is a channel by itself. The right side is the weights as they lie, and its row
   /// step 1, or -1 to go through the taps backwards.
-  void (*depthwise)(const PatchProduct&);
+  void (*depthwise)(const PatchProduct&, const Aheads&);
   /// Here the right side is the gradient at `places`, and the result the weights', which gains.
-  void (*depthwise_gradient)(const PatchProduct&);
+  void (*depthwise_gradient)(const PatchProduct&, const Aheads&);
   /// Multiplies each row of a dense matrix by `vector`.
   void (*dot_rows)(const float* matrix, std::int64_t rows, std::int64_t depth, const float* vector,
                    float* result);
@@ -141,7 +148,10 @@ struct ProductLoops {
 /// Products in bfloat16. Two neighbouring terms of a sum take the place of one float, so these have
 /// half the depth. The panels are those of the widest ProductLoops.
 struct PairLoops {
+  bool on_tiles;  ///< AMX's, which are several times as fast, and want larger blocks.
+
   void (*multiply_patches)(const PatchProduct&);
+  /// The left side's row step is 1.
   void (*multiply_matrices)(const MatrixProduct&);
   /// Rounds `count` pairs of neighbours.
   void (*pair_neighbours)(const float* from, std::int64_t count, float* to);

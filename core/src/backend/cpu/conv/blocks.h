@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "backend/cpu/conv/convolution.h"
 #include "backend/cpu/parallel.h"
@@ -12,6 +13,9 @@ namespace candor::detail::cpu {
 /// The rows of every block of accumulators divide this.
 constexpr std::int64_t whole_rows = 24;
 constexpr std::int64_t cache_line = 16;
+
+/// The same for the direct algorithm, which may be on tiles.
+inline std::int64_t rows_together(const Convolution& c) { return is_on_tiles(c) ? 32 : whole_rows; }
 
 constexpr std::int64_t round_up(std::int64_t count, std::int64_t size) {
   return divide_up(count, size) * size;
@@ -85,6 +89,12 @@ inline void pack_tap(const Convolution& c, const ProductLoops& loops, const floa
       loops.copy_rows({channels, panel.size(), weights + panel.begin, filters, to, layout.width});
     }
   });
+}
+
+/// As much again as these pixels' offsets cover, from the last of them.
+inline Ahead after(const float* tensor, std::span<const std::int64_t> offsets, Range pixels) {
+  const std::int64_t last = offsets[pixels.size() - 1];
+  return {tensor + last, last - offsets[0]};
 }
 
 /// The epilogue of the part of a result that starts `place` values in, in `column`.

@@ -51,6 +51,10 @@ inline const PairLoops* paired_loops(const Convolution& c) {
   return c.precision == ProductPrecision::bfloat16 && pairs_up && pays ? pair_loops() : nullptr;
 }
 
+inline bool is_on_tiles(const Convolution& c) {
+  return paired_loops(c) != nullptr && paired_loops(c)->on_tiles;
+}
+
 /// An op's two inputs and its result. A kernel's gradient has no epilogue.
 struct Factors {
   const float* first;

@@ -36,18 +36,19 @@ class Direct {
   explicit Direct(const Convolution& convolution)
       : c_(convolution),
         has_long_patches_(c_.has_long_patches()),
+        pixels_(c_.target().without(-1).elements()),
         columns_(c_.target()[-1]),
         loops_(&product_loops(columns_)),
         pairs_(paired_loops(c_)),
+        row_unit_(rows_together(c_)),
         depth_(c_.source()[-1] / (pairs_ != nullptr ? 2 : 1)),
         paired_source_(pairs_ != nullptr ? c_.source().elements() / 2 : 0),
         regions_(regions_of(c_.with_source(c_.source().with(-1, depth_)))),
         taps_(taps_in_use()),
         keeps_weights_(c_.infers && pairs_ == nullptr && std::ssize(taps_) == c_.taps() &&
-                       c_.target().without(-1).elements() <= most_rows_for_keeping),
-        grid_(threads_for((terms_of(regions_) + c_.target().without(-1).elements()) *
-                          round_up(columns_, loops_->lanes)),
-              c_.target().without(-1).elements(), columns_, columns_in_cache(), *loops_),
+                       pixels_ <= most_rows_for_keeping),
+        grid_(threads_for((terms_of(regions_) + pixels_) * round_up(columns_, loops_->lanes)),
+              pixels_, columns_, columns_in_cache(), *loops_),
         packed_(*loops_, c_.taps() * c_.source()[-1], grid_.block_columns()) {}
 
   std::int64_t scratch_floats() const {
@@ -90,8 +91,7 @@ class Direct {
           const float* packed = io.packed != nullptr ? kept(io, columns.begin) : own(part);
           for (std::int64_t slab = chunk * slabs; slab < (chunk + 1) * slabs; ++slab) {
             for (const Region& region : regions_) {
-              const Range pixels =
-                  Range{0, region.pixels()}.share(slab, slabs * chunks, whole_rows);
+              const Range pixels = Range{0, region.pixels()}.share(slab, slabs * chunks, row_unit_);
               multiply(io, region, pixels, columns, packed);
             }
           }
@@ -106,12 +106,21 @@ class Direct {
     return io.packed + divide_up(std::min(column, columns_), packed_.width) * packed_.panel_step;
   }
 
-  /// Kept weights come from main memory, so the rows of a block fetch the next between them.
-  Ahead next_weights(const Factors& io, const Region& region, Range rows, Range columns) const {
-    if (io.packed == nullptr || 4 * region.pixels() < c_.target().without(-1).elements()) return {};
-    const float* start = kept(io, columns.end);
-    const std::int64_t floats = kept(io, columns.end + columns.size()) - start;
-    return {start + floats * rows.begin / region.pixels(), floats * rows.size() / region.pixels()};
+  /// The pixels after `rows`, on both sides. But kept weights come from main memory, so then the
+  /// rows of a block fetch the next between them. A border is too scattered for either.
+  std::array<Ahead, 2> wanted_next(const Factors& io, const Region& region, Range rows,
+                                   Range columns, std::span<const std::int64_t> patches,
+                                   std::span<const std::int64_t> places) const {
+    if (region.runs.empty() || 4 * region.pixels() < pixels_) return {};
+    if (io.packed != nullptr) {
+      const float* start = kept(io, columns.end);
+      const std::int64_t floats = kept(io, columns.end + columns.size()) - start;
+      return {Ahead{start + floats * rows.begin / region.pixels(),
+                    floats * rows.size() / region.pixels()}};
+    }
+    if (rows.end == region.pixels()) return {};
+    return {after(io.first + region.runs.back().offset, patches, rows),
+            columns.size() == columns_ ? after(io.result, places, rows) : Ahead()};
   }
 
   std::vector<std::int64_t> taps_in_use() const {
@@ -129,7 +138,9 @@ class Direct {
   }
 
   std::int64_t columns_in_cache() const {
-    const std::int64_t cached_weights = keeps_weights_ ? 8192 : 65'536;
+    // Tiles copy the patches for each block of columns, and their CPUs have large caches.
+    const std::int64_t few = keeps_weights_ ? 8192 : 65'536;
+    const std::int64_t cached_weights = is_on_tiles(c_) ? 262'144 : few;
     const std::int64_t depth = std::max<std::int64_t>(1, std::ssize(taps_) * depth_);
     return divide_up(cached_weights, depth);
   }
@@ -147,13 +158,15 @@ class Direct {
 
   void multiply(const Factors& io, const Region& region, Range pixels, Range columns,
                 const float* packed) const {
-    constexpr std::int64_t most_rows = 2 * whole_rows;
+    constexpr std::int64_t most_rows = 4 * whole_rows;
+    const std::int64_t at_once = row_unit_ == whole_rows ? most_rows / 2 : most_rows;
     const auto product = pairs_ != nullptr ? pairs_->multiply_patches : loops_->multiply_patches;
     const bool in_blocks = has_long_patches_ && io.epilogue.is_empty();
     std::array<std::int64_t, most_rows> patches;
     std::array<std::int64_t, most_rows> places;
-    pixels.in_blocks(most_rows, [&](Range rows) {
+    pixels.in_blocks(at_once, [&](Range rows) {
       region.locate(rows.begin, rows.size(), patches.data(), places.data());
+      const auto [ahead, also_ahead] = wanted_next(io, region, rows, columns, patches, places);
       const PatchProduct all{.rows = rows.size(),
                              .columns = columns.size(),
                              .left = io.first,
@@ -164,7 +177,8 @@ class Direct {
                              .result = io.result + columns.begin,
                              .places = places.data(),
                              .epilogue = moved(io.epilogue, columns.begin, columns.begin),
-                             .ahead = next_weights(io, region, rows, columns)};
+                             .ahead = ahead,
+                             .also_ahead = also_ahead};
       if (in_blocks) return multiply_in_blocks(all, product);
       product(all);
     });
@@ -172,9 +186,11 @@ class Direct {
 
   Convolution c_;
   bool has_long_patches_;
+  std::int64_t pixels_;
   std::int64_t columns_;
   const ProductLoops* loops_;
   const PairLoops* pairs_;
+  std::int64_t row_unit_;
   std::int64_t depth_;  ///< The channels of the source, or their pairs.
   Partition paired_source_;
   std::vector<Region> regions_;

@@ -16,6 +16,7 @@ class DirectGradient {
   explicit DirectGradient(const Convolution& convolution)
       : filters_(convolution.y[-1]),
         depth_(convolution.taps() * convolution.x[-1]),
+        stride_down_(convolution.window.height().stride),
         loops_(&product_loops(filters_)),
         pairs_(paired_loops(convolution)),
         reads_in_place_(pairs_ == nullptr && suits_reading_in_place(convolution)),
@@ -26,8 +27,7 @@ class DirectGradient {
         block_pixels_(std::clamp<std::int64_t>(block_floats / patch_step_, 32, most_pixels)),
         staged_(*loops_, block_pixels_, cut_.columns),
         tasks_(threads_, cut_, convolution, staged_.floats + block_pixels_ * patch_step_),
-        fetches_patches_(cut_.rows >= convolution.x[-1] && convolution.window.width().stride == 1) {
-  }
+        fetches_patches_(cut_.rows >= convolution.x[-1]) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
 
@@ -116,18 +116,20 @@ class DirectGradient {
             region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
             const Panels right =
                 gradients_of(io, piece.columns, std::span(places).first(pixels.size()), scratch);
-            // What follows the gradients, and then what follows the patches.
-            std::array ahead{after(io.second, places, pixels),
-                             after(io.first + (region.runs.empty() ? 0 : region.runs.back().offset),
-                                   patches, pixels)};
-            if (cut_.columns < filters_ || region.runs.size() == 1) ahead = {ahead[1], {}};
             for (std::int64_t first = 0, end = 1; first < pixels.size(); first = end++) {
               // The patches up to `end` are evenly spaced.
               const std::int64_t step = end < pixels.size() ? patches[end] - patches[first] : 0;
               while (end < pixels.size() && patches[end] - patches[end - 1] == step) ++end;
+              // What lies as far ahead as this block is long.
+              const auto later = [&](const float* tensor, std::span<const std::int64_t> offsets) {
+                return Ahead{after(tensor, offsets, pixels).start + (offsets[first] - offsets[0]),
+                             offsets[end - 1] - offsets[first]};
+              };
+              Ahead gradients = cut_.columns == filters_ ? later(io.second, places) : Ahead();
               for (const Run& run : region.runs) {
                 const Range rows = overlap(run, piece.rows);
                 if (rows.size() <= 0) continue;
+                const bool is_new = &run == &region.runs.back() || stride_down_ > 1;
                 loops_->multiply_matrices(
                     {.rows = rows.size(),
                      .columns = piece.columns.size(),
@@ -139,17 +141,12 @@ class DirectGradient {
                      .result = gradient + rows.begin * filters_ + piece.columns.begin,
                      .result_row_step = filters_,
                      .accumulate = true,
-                     .ahead = std::exchange(ahead[0], std::exchange(ahead[1], {}))});
+                     .ahead = is_new ? later(io.first + run.offset, patches) : Ahead(),
+                     .also_ahead = std::exchange(gradients, {})});
               }
             }
           });
     }
-  }
-
-  /// As much again as these pixels' offsets cover, from the last of them.
-  static Ahead after(const float* tensor, std::span<const std::int64_t> offsets, Range pixels) {
-    const std::int64_t last = offsets[pixels.size() - 1];
-    return {tensor + last, last - offsets[0]};
   }
 
   /// Returns what follows those pixels on each side, where the piece will want all of that.
@@ -180,25 +177,23 @@ class DirectGradient {
       pairs_->pair_rows(scratch + staged_.floats, pixels, patch_step_, scratch + staged_.floats);
     }
     const auto product = pairs_ != nullptr ? pairs_->multiply_matrices : loops_->multiply_matrices;
-    const int halves = ahead[0].floats > 0 && ahead[1].floats > 0 ? 2 : 1;
-    for (int half = 0; half < halves; ++half) {
-      const Range rows = piece.rows.share(half, halves, whole_rows / 2);
-      product({.rows = rows.size(),
-               .columns = piece.columns.size(),
-               .depth = pairs_ != nullptr ? divide_up(pixels, 2) : pixels,
-               .left = scratch + staged_.floats + (rows.begin - piece.rows.begin),
-               .left_row_step = 1,
-               .left_depth_step = patch_step_,
-               .right = staged_.at(scratch),
-               .result = gradient + rows.begin * filters_ + piece.columns.begin,
-               .result_row_step = filters_,
-               .accumulate = accumulate,
-               .ahead = ahead[half == 0 && ahead[0].floats > 0 ? 0 : 1]});
-    }
+    product({.rows = piece.rows.size(),
+             .columns = piece.columns.size(),
+             .depth = pairs_ != nullptr ? divide_up(pixels, 2) : pixels,
+             .left = scratch + staged_.floats,
+             .left_row_step = 1,
+             .left_depth_step = patch_step_,
+             .right = staged_.at(scratch),
+             .result = gradient + piece.rows.begin * filters_ + piece.columns.begin,
+             .result_row_step = filters_,
+             .accumulate = accumulate,
+             .ahead = ahead[0],
+             .also_ahead = ahead[1]});
   }
 
   std::int64_t filters_;
   std::int64_t depth_;  ///< The gradient's rows: taps times channels.
+  std::int64_t stride_down_;
   const ProductLoops* loops_;
   const PairLoops* pairs_;
   bool reads_in_place_;

@@ -24,11 +24,19 @@ class Tiling {
     return target_[0] * divide_up(target_[1], side_) * divide_up(target_[2], side_);
   }
 
-  Tiles in_source(Range tiles, std::int64_t channels) const {
-    return in(source_, padding_, tiles, channels);
+  Tiles in_source(Range tiles, std::int64_t channels, const Aheads& ahead) const {
+    return in(source_, padding_, tiles, channels, ahead);
   }
-  Tiles in_target(Range tiles, std::int64_t channels) const {
-    return in(target_, {}, tiles, channels);
+  Tiles in_target(Range tiles, std::int64_t channels, const Aheads& ahead) const {
+    return in(target_, {}, tiles, channels, ahead);
+  }
+
+  /// About the memory that `tiles` are the first to cover. `tensor` may be null.
+  Ahead of_source(const float* tensor, Range tiles) const {
+    return part_of(tensor, source_, tiles, side_ + 1);
+  }
+  Ahead of_target(const float* tensor, Range tiles) const {
+    return part_of(tensor, target_, tiles, side_ - 1);
   }
 
  private:
@@ -37,7 +45,8 @@ class Tiling {
     std::int64_t left;
   };
 
-  Tiles in(const Shape& images, Margins padding, Range tiles, std::int64_t channels) const {
+  Tiles in(const Shape& images, Margins padding, Range tiles, std::int64_t channels,
+           const Aheads& ahead) const {
     return {.side = side_,
             .first = tiles.begin,
             .count = tiles.size(),
@@ -49,7 +58,19 @@ class Tiling {
             .pad_left = padding.left,
             .pixel_step = images[3],
             .channels = channels,
-            .zeros = zeros_.data()};
+            .zeros = zeros_.data(),
+            .ahead = ahead};
+  }
+
+  Ahead part_of(const float* tensor, const Shape& images, Range tiles, std::int64_t lead) const {
+    if (tensor == nullptr) return {};
+    const std::int64_t floats = images.elements();
+    const double each = static_cast<double>(floats) / static_cast<double>(count());
+    const auto place = [&](std::int64_t tile) {
+      return std::min(floats, static_cast<std::int64_t>(static_cast<double>(tile) * each) +
+                                  lead * images[2] * images[3]);
+    };
+    return {tensor + place(tiles.begin), place(tiles.end) - place(tiles.begin)};
   }
 
   std::int64_t side_;
@@ -78,35 +99,44 @@ struct PlaneLayout {
   std::int64_t plane_step;
 };
 
-/// Fetches the part of a tensor that some tiles cover, a little at each of the 36 products. Those
-/// leave memory idle, and the transforms would otherwise wait for it.
+/// Deals out the memory that the next block of tiles will want, for this block's two transforms and
+/// 36 products to fetch. Then memory is busy all the time, and none of them waits for it.
 class Lookahead {
  public:
-  /// `tensor` may be null.
-  Lookahead(const float* tensor, const Shape& shape, Range tiles, std::int64_t all_tiles,
-            std::int64_t rows_ahead)
-      : tensor_(tensor) {
-    const std::int64_t floats = tensor != nullptr ? shape.elements() : 0;
-    const auto place = [&](std::int64_t tile) {
-      const double share = static_cast<double>(tile) / static_cast<double>(all_tiles);
-      return std::min(floats, static_cast<std::int64_t>(share * static_cast<double>(floats)) +
-                                  rows_ahead * shape[2] * shape[3]);
-    };
-    left_ = {place(tiles.begin), place(tiles.end)};
-    step_ = divide_up(left_.size(), tile_points);
-  }
-
-  void advance() {
-    const std::int64_t end = std::min(left_.end, left_.begin + step_ + cache_line / 2);
-    for (; left_.begin < end; left_.begin += cache_line) {
-      __builtin_prefetch(tensor_ + left_.begin, 0, 2);
+  /// The products take `length` times as long as one transform.
+  Lookahead(const Aheads& wanted, std::int64_t length) {
+    for (const Ahead& tensor : wanted) {
+      if (tensor.floats <= 0) continue;
+      left_[count_] = tensor;
+      for_transform_[count_++] = tensor.floats / (length + 2);
+    }
+    for (int i = 0; i < count_; ++i) {
+      for_product_[i] = divide_up((left_[i].floats - 2 * for_transform_[i]) * count_, tile_points);
     }
   }
 
+  Aheads for_transform() {
+    Aheads parts;
+    for (int i = 0; i < count_; ++i) parts[i] = take(left_[i], for_transform_[i]);
+    return parts;
+  }
+
+  /// The tensors take turns.
+  Ahead for_product(std::int64_t point) {
+    return count_ == 0 ? Ahead() : take(left_[point % count_], for_product_[point % count_]);
+  }
+
  private:
-  const float* tensor_;
-  Range left_{};
-  std::int64_t step_;
+  static Ahead take(Ahead& left, std::int64_t floats) {
+    const Ahead part{left.start, std::min(floats, left.floats)};
+    left = {left.start + part.floats, left.floats - part.floats};
+    return part;
+  }
+
+  Aheads left_;
+  std::array<std::int64_t, std::tuple_size_v<Aheads>> for_transform_{};
+  std::array<std::int64_t, std::tuple_size_v<Aheads>> for_product_{};
+  int count_ = 0;
 };
 
 }  // namespace candor::detail::cpu

@@ -53,20 +53,21 @@ class Winograd {
   }
 
   void convolve(const Factors& io, Range tiles, Range columns, float* scratch) const {
-    loops_->transform_images(tiling_.in_source(tiles, depth_), io.first, inputs_.at(scratch));
+    const Range next{tiles.end, tiles.end + tiles.size()};
     const auto in_target = [&](const float* tensor) {
-      return Lookahead(columns.size() == columns_ ? tensor : nullptr, c_.target(), tiles,
-                       tiling_.count(), 0);
+      return tiling_.of_target(columns.size() == columns_ ? tensor : nullptr, next);
     };
     const auto unless_result = [&](const float* tensor) {
       return tensor != io.result ? tensor : nullptr;
     };
-    std::array ahead{
-        Lookahead(io.first, c_.source(), {tiles.end, tiles.end + block_tiles_}, tiling_.count(), 1),
-        in_target(io.result), in_target(unless_result(io.epilogue.addend)),
-        in_target(unless_result(io.epilogue.mask))};
+    Lookahead ahead(
+        {tiling_.of_source(io.first, next), in_target(io.result),
+         in_target(unless_result(io.epilogue.addend)), in_target(unless_result(io.epilogue.mask))},
+        std::min(depth_, columns_) / 16);
+    const std::int64_t uncached_weights = packed_.floats > 4096 ? packed_.floats : 0;
+    loops_->transform_images(tiling_.in_source(tiles, depth_, ahead.for_transform()), io.first,
+                             inputs_.at(scratch));
     for (std::int64_t point = 0; point < tile_points; ++point) {
-      for (Lookahead& tensor : ahead) tensor.advance();
       loops_->multiply_matrices(
           {.rows = tiles.size(),
            .columns = round_up(columns.size(), loops_->lanes),
@@ -78,10 +79,11 @@ class Winograd {
            .result = outputs_.plane(scratch, point),
            .result_row_step = outputs_.row_step,
            .accumulate = false,
-           .ahead = {weights_.plane(scratch, (point + 1) % tile_points), packed_.floats}});
+           .ahead = {weights_.plane(scratch, (point + 1) % tile_points), uncached_weights},
+           .also_ahead = ahead.for_product(point)});
     }
-    loops_->restore_images(tiling_.in_target(tiles, columns.size()), outputs_.at(scratch),
-                           moved(io.epilogue, columns.begin, columns.begin),
+    loops_->restore_images(tiling_.in_target(tiles, columns.size(), ahead.for_transform()),
+                           outputs_.at(scratch), moved(io.epilogue, columns.begin, columns.begin),
                            io.result + columns.begin);
   }
 

@@ -54,18 +54,17 @@ class WinogradGradient {
 
   void add_tiles(const Factors& io, const Piece& piece, Range tiles, bool accumulate,
                  float* scratch) const {
-    loops_->transform_images(tiling_.in_source(tiles, piece.rows.size()),
-                             io.first + piece.rows.begin, inputs_.at(scratch));
-    loops_->transform_gradients(tiling_.in_target(tiles, piece.columns.size()),
-                                io.second + piece.columns.begin, gradients_.at(scratch));
     const Range next{tiles.end, tiles.end + block_tiles};
-    Lookahead images(piece.rows.size() == channels_ ? io.first : nullptr, c_.x, next,
-                     tiling_.count(), 1);
-    Lookahead gradients(piece.columns.size() == filters_ ? io.second : nullptr, c_.y, next,
-                        tiling_.count(), 0);
+    Lookahead ahead(
+        {tiling_.of_source(piece.rows.size() == channels_ ? io.first : nullptr, next),
+         tiling_.of_target(piece.columns.size() == filters_ ? io.second : nullptr, next)},
+        std::min(channels_, filters_) / 16);
+    loops_->transform_images(tiling_.in_source(tiles, piece.rows.size(), ahead.for_transform()),
+                             io.first + piece.rows.begin, inputs_.at(scratch));
+    loops_->transform_gradients(
+        tiling_.in_target(tiles, piece.columns.size(), ahead.for_transform()),
+        io.second + piece.columns.begin, gradients_.at(scratch));
     for (std::int64_t point = 0; point < tile_points; ++point) {
-      images.advance();
-      gradients.advance();
       loops_->multiply_matrices(
           {.rows = piece.rows.size(),
            .columns = round_up(piece.columns.size(), loops_->lanes),
@@ -76,7 +75,8 @@ class WinogradGradient {
            .right = {gradients_.plane(scratch, point), gradients_.row_step, loops_->panel_width},
            .result = sums_.plane(scratch, point),
            .result_row_step = sums_.row_step,
-           .accumulate = accumulate});
+           .accumulate = accumulate,
+           .ahead = ahead.for_product(point)});
     }
   }
 

@@ -82,9 +82,9 @@ void map_with(const Lane<float>* operands, float* out, std::int64_t count) {
   const float* x = operands->data;
   if constexpr (function == Function::gelu || function == Function::gelu_slope) {
     for_each_vector(count, [=](std::int64_t at, auto part) {
-      const Vector given = part.load(x + at);
+      const Vector given = streamed(part, x + at);
       const auto [density, below] = normal_at(given);
-      part.store(out + at, function == Function::gelu ? given * below : below + given * density);
+      stream(part, out + at, function == Function::gelu ? given * below : below + given * density);
     });
   } else if constexpr (requires(Eigen::Array4f a) { Vectorized<function>::of(a); }) {
     by_packets(x, out, count, [](const auto& a) { return Vectorized<function>::of(a); });
@@ -128,9 +128,19 @@ Ends ends(const float* x, std::int64_t count) {
 }
 
 bool all_within(const float* x, std::int64_t count, float limit) {
+  // Reads at four places, for the reason given in channel_loops.cpp.
+  const std::int64_t quarter = count / 4;
   int bad = 0;
 #pragma omp simd reduction(| : bad)
-  for (std::int64_t i = 0; i < count; ++i) bad |= static_cast<int>(!is_within(x[i], limit));
+  for (std::int64_t i = 0; i < quarter; ++i) {
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) {
+      bad |= static_cast<int>(!is_within(x[part * quarter + i], limit));
+    }
+  }
+  for (std::int64_t i = 4 * quarter; i < count; ++i) {
+    bad |= static_cast<int>(!is_within(x[i], limit));
+  }
   return bad == 0;
 }
 

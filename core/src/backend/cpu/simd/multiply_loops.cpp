@@ -8,19 +8,27 @@ namespace {
 
 constexpr std::int64_t panel_width = lanes * widest_tile;
 
-/// Goes through a product's Ahead, by one step for each term of each block.
+/// Goes through what a product has Ahead, by one step for each term. Blocks take turns at the two.
 struct Fetcher {
-  const float* next;
-  std::int64_t step;
+  struct Cursor {
+    const float* next;
+    std::int64_t step;
+  };
+  Cursor current;
+  Cursor waiting;
 
   [[gnu::always_inline]] void advance() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
+    __builtin_prefetch(current.next, 0, 2);
+    current.next += current.step;
+  }
+  void turn() {
+    if (waiting.step > 0) *this = {waiting, current};
   }
 };
 
 struct NoFetcher {
   static void advance() {}
+  static void turn() {}
 };
 
 /// A block of a product's result that stays in registers while its terms are added.
@@ -195,16 +203,23 @@ template <int width, class Product, class Fetch>
       multiply_block<tall, width>(product, block, fetcher);
     }
     block.row += block.rows;
+    fetcher.turn();
   }
   return fetcher;
 }
 
 template <int width = widest_tile, class Product>
-void multiply_narrowest(const Product& product, const Block& block) {
+void multiply_narrowest(const Product& product, const Block& block, Fetcher& fetcher) {
   if constexpr (width > 1) {
-    if (block.columns <= (width - 1) * lanes) return multiply_narrowest<width - 1>(product, block);
+    if (block.columns <= (width - 1) * lanes) {
+      return multiply_narrowest<width - 1>(product, block, fetcher);
+    }
   }
-  multiply_panel<width>(product, block, NoFetcher());
+  if (fetcher.current.step > 0) {
+    fetcher = multiply_panel<width>(product, block, fetcher);
+  } else {
+    multiply_panel<width>(product, block, NoFetcher());
+  }
 }
 
 std::int64_t depth_of(const MatrixProduct& product) { return product.depth; }
@@ -216,23 +231,29 @@ std::int64_t depth_of(const PatchProduct& product) {
 }
 
 template <class Product>
+Fetcher fetcher_for(const Product& p) {
+  if (p.ahead.floats <= 0 && p.also_ahead.floats <= 0) return {};
+  const std::int64_t turns = p.ahead.floats > 0 && p.also_ahead.floats > 0 ? 2 : 1;
+  const std::int64_t tall = p.columns < panel_width ? 8 : 6;
+  const std::int64_t blocks =
+      (p.columns + panel_width - 1) / panel_width * ((p.rows + tall - 1) / tall);
+  const std::int64_t steps = (blocks + turns - 1) / turns * depth_of(p);
+  const auto cursor = [=](const Ahead& ahead) -> Fetcher::Cursor {
+    const std::int64_t step = steps > 0 ? (ahead.floats + steps - 1) / steps : 0;
+    return {ahead.start, step < 16 ? step : 16};  // At most a cache line.
+  };
+  return p.ahead.floats > 0 ? Fetcher{cursor(p.ahead), cursor(p.also_ahead)}
+                            : Fetcher{cursor(p.also_ahead), {}};
+}
+
+template <class Product>
 void multiply_panels(const Product& product) {
-  Fetcher fetcher{product.ahead.start, 0};
-  if (product.ahead.floats > 0) {
-    const std::int64_t steps =
-        product.columns / panel_width * ((product.rows + 5) / 6) * depth_of(product);
-    fetcher.step = steps > 0 ? (product.ahead.floats + steps - 1) / steps : 0;
-    if (fetcher.step > 16) fetcher.step = 16;  // A cache line.
-  }
+  Fetcher fetcher = fetcher_for(product);
   const float* panel = product.right.data;
   for (std::int64_t column = 0; column < product.columns; column += panel_width) {
     const std::int64_t left = product.columns - column;
     const Block block{0, 0, column, left < panel_width ? left : panel_width, panel};
-    if (fetcher.step > 0 && left >= panel_width) {
-      fetcher = multiply_panel<widest_tile>(product, block, fetcher);
-    } else {
-      multiply_narrowest(product, block);
-    }
+    multiply_narrowest(product, block, fetcher);
     panel += product.right.panel_step;
   }
 }

@@ -1,10 +1,16 @@
 #include "backend/cpu/simd/target.h"
 #include "backend/cpu/simd/vector.h"
 
-// Built for AVX-512 BF16 only, together with the multiplying loops.
+// Built for AVX-512 BF16 together with the multiplying loops, and for AMX with its own.
 
 namespace candor::detail::cpu::CANDOR_TARGET {
 namespace {
+
+#ifdef CANDOR_PAIRS
+constexpr bool on_tiles = false;
+#else
+constexpr bool on_tiles = true;
+#endif
 
 /// The 32 values, rounded, in order.
 __m512i rounded(Vector first, Vector second) {
@@ -39,6 +45,6 @@ void pair_rows(const float* from, std::int64_t rows, std::int64_t width, float* 
 }  // namespace
 
 extern const PairLoops table;
-const PairLoops table{multiply_patches, multiply_matrices, pair_neighbours, pair_rows};
+const PairLoops table{on_tiles, multiply_patches, multiply_matrices, pair_neighbours, pair_rows};
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

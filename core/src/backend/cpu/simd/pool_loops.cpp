@@ -1,14 +1,12 @@
 #include <cstring>
 
 #include "backend/cpu/simd/target.h"
+#include "backend/cpu/simd/vector_math.h"
 
 namespace candor::detail::cpu::CANDOR_TARGET {
 namespace {
 
-/// Channels are taken this many at a time, so that the running best fits on the stack.
-constexpr std::int64_t most_channels = 128;
-
-/// Some channels of one window, clipped to the image. Only a `deep` one pays for a third axis.
+/// One window, clipped to the image. Only a `deep` one pays for a third axis.
 template <bool deep>
 struct Patch {
   Interval planes;
@@ -16,8 +14,6 @@ struct Patch {
   Interval columns;
   std::int64_t image_height;
   std::int64_t image_width;
-  std::int64_t pixel_stride;
-  std::int64_t first_channel;
   std::int64_t channels;
 
   float pixels() const {
@@ -28,119 +24,91 @@ struct Patch {
   /// Calls `visit(tap, offset)` for each pixel, in order.
   template <class Visit>
   void for_each_tap(Visit visit) const {
-    int tap = 0;
+    std::uint32_t tap = 0;
     for (std::int64_t plane = deep ? planes.begin : 0; plane < (deep ? planes.end : 1); ++plane) {
       const std::int64_t top = plane * image_height;
       for (std::int64_t row = top + rows.begin; row < top + rows.end; ++row) {
         for (std::int64_t column = columns.begin; column < columns.end; ++column) {
-          visit(tap++, (row * image_width + column) * pixel_stride + first_channel);
+          visit(tap++, (row * image_width + column) * channels);
         }
       }
     }
   }
-
-  template <class Visit>
-  void for_each_channel(Visit visit) const {
-    const std::int64_t count = channels;
-#pragma omp simd
-    for (std::int64_t c = 0; c < count; ++c) visit(c);
-  }
 };
 
-/// Calls `visit(patch, offset)` with the offset of the patch's result in the small image.
+/// Calls `visit(patch, lanes, channel, offset)` for each vector of the small image, at `offset`.
 template <bool deep, class Visit>
-void for_each_patch(const PoolGeometry& g, Visit visit) {
+[[gnu::always_inline]] inline void for_each_result(const PoolGeometry& g, Visit visit) {
+  std::int64_t start = 0;
   for (std::int64_t plane = 0; plane < (deep ? g.planes.small : 1); ++plane) {
     for (std::int64_t row = 0; row < g.rows.small; ++row) {
-      for (std::int64_t column = 0; column < g.columns.small; ++column) {
-        for (std::int64_t first = 0; first < g.channels; first += most_channels) {
-          const std::int64_t left = g.channels - first;
-          visit(Patch<deep>{deep ? g.planes.covered(plane) : Interval{0, 1}, g.rows.covered(row),
-                            g.columns.covered(column), g.rows.large, g.columns.large, g.channels,
-                            first, left < most_channels ? left : most_channels},
-                ((plane * g.rows.small + row) * g.columns.small + column) * g.channels + first);
-        }
+      for (std::int64_t column = 0; column < g.columns.small; ++column, start += g.channels) {
+        const Patch<deep> patch{deep ? g.planes.covered(plane) : Interval{0, 1},
+                                g.rows.covered(row),
+                                g.columns.covered(column),
+                                g.rows.large,
+                                g.columns.large,
+                                g.channels};
+        for_each_vector(g.channels, [&](std::int64_t channel, auto part) {
+          visit(patch, part, channel, start + channel);
+        });
       }
     }
   }
 }
 
-/// For each channel, the winning value and its tap.
+/// For each channel, the winning value and its tap: see wins_window.
 struct Winners {
-  float value[most_channels];  // NOLINT(modernize-avoid-c-arrays): see loops.h.
-  int tap[most_channels];      // NOLINT(modernize-avoid-c-arrays)
+  Vector value = Vector{} - __builtin_inff();
+  LaneBits tap{};
 
-  template <bool deep>
-  Winners(const Patch<deep>& patch, const float* x) {
-    patch.for_each_tap([&](int index, std::int64_t offset) {
-      const float* in = x + offset;
-      if (index == 0) {
-        patch.for_each_channel([&](std::int64_t c) {
-          value[c] = in[c];
-          tap[c] = 0;
-        });
-        return;
-      }
-      patch.for_each_channel([&](std::int64_t c) {
-        const float best = value[c];
-        const int best_tap = tap[c];
-        const bool wins = wins_window(in[c], best);
-        value[c] = wins ? in[c] : best;
-        tap[c] = wins ? index : best_tap;
-      });
+  Winners(const auto& patch, auto part, const float* x) {
+    patch.for_each_tap([&](std::uint32_t index, std::int64_t offset) {
+      const Vector given = streamed(part, x + offset);
+      const Vector larger = given > value ? given : value;
+      const LaneBits later = given > value ? index : tap;
+      value = given != given ? given : larger;
+      tap = given != given ? index : later;
     });
   }
 };
 
 template <bool deep>
-void pool_winners(const Patch<deep>& patch, const float* large, const float* winners, float* out) {
-  const Winners best(patch, winners);
-  patch.for_each_channel([&](std::int64_t c) { out[c] = best.value[c]; });
-  if (large == winners) return;
-  patch.for_each_tap([&](int tap, std::int64_t offset) {
-    patch.for_each_channel(
-        [&](std::int64_t c) { out[c] = best.tap[c] == tap ? large[offset + c] : out[c]; });
-  });
-}
-
-template <bool deep>
-void pool_patches(const PoolGeometry& geometry, const float* large, const float* winners,
-                  float* small) {
-  for_each_patch<deep>(geometry, [&](const Patch<deep>& patch, std::int64_t result) {
-    float* out = small + result;
-    if (winners != nullptr) {
-      pool_winners(patch, large, winners, out);
-      return;
+[[gnu::flatten]] void pool_patches(const PoolGeometry geometry, const float* large,
+                                   const float* winners, float* small) {
+  for_each_result<deep>(geometry, [&](const auto& patch, auto part, auto channel, auto result) {
+    Vector y{};
+    if (winners == nullptr) {
+      const float weight = geometry.average ? 1 / patch.pixels() : 1;
+      patch.for_each_tap(
+          [&](auto, auto offset) { y += weight * streamed(part, large + offset + channel); });
+      return stream(part, small + result, y);
     }
-    const float weight = geometry.average ? 1 / patch.pixels() : 1;
-    patch.for_each_channel([=](std::int64_t c) { out[c] = 0; });
-    patch.for_each_tap([&](int, std::int64_t offset) {
-      patch.for_each_channel([=](std::int64_t c) { out[c] += weight * large[offset + c]; });
+    const Winners best(patch, part, winners + channel);
+    if (large == winners) return stream(part, small + result, best.value);
+    patch.for_each_tap([&](std::uint32_t tap, std::int64_t offset) {
+      y = best.tap == tap ? part.load(large + offset + channel) : y;
     });
+    part.store(small + result, y);
   });
 }
 
 template <bool deep>
-void unpool_patches(const PoolGeometry& geometry, const float* small, const float* winners,
-                    float* large) {
+[[gnu::flatten]] void unpool_patches(const PoolGeometry geometry, const float* small,
+                                     const float* winners, float* large) {
   std::memset(large, 0,
               geometry.planes.large * geometry.rows.large * geometry.columns.large *
                   geometry.channels * sizeof(float));
-  for_each_patch<deep>(geometry, [&](const Patch<deep>& patch, std::int64_t result) {
-    const float* in = small + result;
-    if (winners != nullptr) {
-      const Winners best(patch, winners);
-      patch.for_each_tap([&](int tap, std::int64_t offset) {
-        patch.for_each_channel([&](std::int64_t c) {
-          const float value = in[c];
-          large[offset + c] += best.tap[c] == tap ? value : 0;
-        });
-      });
+  for_each_result<deep>(geometry, [&](const auto& patch, auto part, auto channel, auto result) {
+    const Vector y = streamed(part, small + result);
+    if (winners == nullptr) {
+      const Vector share = y * (geometry.average ? 1 / patch.pixels() : 1);
+      patch.for_each_tap([&](auto, auto offset) { add_to(part, large + offset + channel, share); });
       return;
     }
-    const float weight = geometry.average ? 1 / patch.pixels() : 1;
-    patch.for_each_tap([&](int, std::int64_t offset) {
-      patch.for_each_channel([=](std::int64_t c) { large[offset + c] += weight * in[c]; });
+    const Winners best(patch, part, winners + channel);
+    patch.for_each_tap([&](std::uint32_t tap, std::int64_t offset) {
+      add_to(part, large + offset + channel, best.tap == tap ? y : Vector{});
     });
   });
 }

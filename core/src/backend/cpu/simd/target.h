@@ -35,8 +35,8 @@ void scale_rows(const RowCopy& copy, const float* factors);
 
 void multiply_patches(const PatchProduct& product);
 void multiply_matrices(const MatrixProduct& product);
-void depthwise(const PatchProduct& product);
-void depthwise_gradient(const PatchProduct& product);
+void depthwise(const PatchProduct& product, const Aheads& ahead);
+void depthwise_gradient(const PatchProduct& product, const Aheads& ahead);
 void dot_rows(const float* matrix, std::int64_t rows, std::int64_t depth, const float* vector,
               float* result);
 void finish_rows(const Epilogue& epilogue, std::int64_t rows, std::int64_t columns, float* y);

@@ -80,6 +80,57 @@ template <class Body>
   if (column < columns) body(column, FirstLanes{columns - column});
 }
 
+/// These load and store in an array that is gone through in order, and ask for what comes later.
+constexpr std::int64_t floats_ahead = 256;
+
+template <class Lanes>
+[[gnu::always_inline]] inline Vector streamed(Lanes part, const float* from) {
+  __builtin_prefetch(from + floats_ahead, 0, 2);
+  return part.load(from);
+}
+
+template <class Lanes>
+[[gnu::always_inline]] inline void stream(Lanes part, float* to, Vector value) {
+  __builtin_prefetch(to + floats_ahead, 0, 2);
+  part.store(to, value);
+}
+
+/// Fetches what is Ahead in even parts, one at each of so many calls.
+class SteadyFetch {
+ public:
+  SteadyFetch(const Aheads& aheads, std::int64_t calls) {
+    for (const Ahead& ahead : aheads) {
+      if (ahead.floats <= 0 || calls == 0) continue;
+      cursors_[count_++] = {ahead.start, ahead.start, (ahead.floats + calls - 1) / calls};
+    }
+  }
+
+  [[gnu::always_inline]] void operator()() {
+    for (int i = 0; i < count_; ++i) {
+      Cursor& cursor = cursors_[i];
+      cursor.due += cursor.step;
+      const float* next = cursor.next;
+      for (; next < cursor.due; next += 16) __builtin_prefetch(next, 0, 2);
+      cursor.next = next;
+    }
+  }
+
+ private:
+  struct Cursor {
+    const float* next;
+    const float* due;
+    std::int64_t step;
+  };
+
+  std::array<Cursor, std::tuple_size_v<Aheads>> cursors_{};
+  int count_ = 0;
+};
+
+template <class Lanes>
+[[gnu::always_inline]] inline void add_to(Lanes part, float* sum, Vector value) {
+  part.store(sum, part.load(sum) + value);
+}
+
 /// Stores `y` at `result + place`, which is in `column`, after the epilogue.
 template <class Lanes>
 [[gnu::always_inline]] inline void finish(Vector y, const Epilogue& e, Lanes part,

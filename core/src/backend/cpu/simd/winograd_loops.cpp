@@ -164,6 +164,7 @@ template <std::size_t size, Line<6> (*line)(const Line<size>&)>
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     offsets[i] = (i / size * t.width + i % size) * t.pixel_step;
   }
+  SteadyFetch fetch(t.ahead, t.count * ((t.channels + lanes - 1) / lanes));
   for_each_tile(t, [&](std::int64_t index, const Corner& corner) {
     const std::uint64_t inside = bits_inside(corner.row, size, t.height, size) *
                                  bits_inside(corner.column, size, t.width, 1);
@@ -174,6 +175,7 @@ template <std::size_t size, Line<6> (*line)(const Line<size>&)>
       pixels[i] = (inside >> i & 1) != 0 ? images + offset : t.zeros;
     }
     for_each_vector(t.channels, [&](std::int64_t channel, auto part) {
+      fetch();
       transform_square(
           line, [&](std::size_t pixel) { return part.load(pixels[pixel] + channel); },
           into_planes(planes.data + index * planes.row_step + channel, planes.plane_step));
@@ -184,10 +186,12 @@ template <std::size_t size, Line<6> (*line)(const Line<size>&)>
 template <std::int64_t side>
 [[gnu::flatten]] void restore_tiles(const Tiles t, const Planes planes, const Epilogue epilogue,
                                     float* images) {
+  SteadyFetch fetch(t.ahead, t.count * ((t.channels + lanes - 1) / lanes));
   for_each_tile(t, [&](std::int64_t index, const Corner& corner) {
     const std::int64_t rows = t.height - corner.row < side ? t.height - corner.row : side;
     const std::int64_t columns = t.width - corner.column;
     for_each_vector(t.channels, [&](std::int64_t channel, auto part) {
+      fetch();
       Line<side * side> results;
       transform_square(
           combine<side>,
