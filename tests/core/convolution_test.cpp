@@ -189,7 +189,7 @@ TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
   const bool is_available = detail::cpu::pair_loops() != nullptr;
   EXPECT_EQ(warnings.empty(), is_available || !gpu_devices().empty());
   Dice dice(4);
-  for (int trial = 0; trial < 8; ++trial) {
+  for (int trial = 0; trial < 24; ++trial) {
     const int most = trial % 4 == 0 ? 200 : 30;
     const LargeConvolution c{
         {dice.between(1, 9), dice.between(3, 9), dice.between(3, 9), 2 * dice.between(8, most)},

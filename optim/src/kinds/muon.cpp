@@ -28,13 +28,14 @@ void muon_fields(Fields& fields, MuonOptions& options) {
 /// trade exactness for a steep start, so the values end between about 0.7 and 1.2.
 Tensor orthogonalize(const Tensor& matrix, std::int64_t iterations) {
   const bool is_tall = matrix.shape()[0] > matrix.shape()[1];
-  Tensor x = is_tall ? transpose(matrix) : matrix;  // Which keeps the Gram matrix small.
-  x = x / maximum(sqrt(sum(square(x))), 1e-12F);
+  Tensor x = matrix / maximum(sqrt(sum(square(matrix))), 1e-12F);
   for (std::int64_t i = 0; i < iterations; ++i) {
-    const Tensor gram = matmul(x, transpose(x));
-    x = 3.4445F * x + matmul(-4.775F * gram + 2.0315F * matmul(gram, gram), x);
+    const Tensor gram =
+        is_tall ? matmul(transpose(x), x) : matmul(x, transpose(x));  // The smaller.
+    const Tensor factor = -4.775F * gram + 2.0315F * matmul(gram, gram);
+    x = 3.4445F * x + (is_tall ? matmul(x, factor) : matmul(factor, x));
   }
-  return is_tall ? transpose(x) : x;
+  return x;
 }
 
 /// Advances a kernel's `velocity`, and returns the direction of descent.

@@ -155,9 +155,8 @@ struct PairLoops {
   void (*multiply_matrices)(const MatrixProduct&);
   /// Rounds `count` pairs of neighbours.
   void (*pair_neighbours)(const float* from, std::int64_t count, float* to);
-  /// Makes one row of each two, in which a last odd one pairs with zeros. `width` is whole vectors.
-  /// `to` may be `from`, or before it.
-  void (*pair_rows)(const float* from, std::int64_t rows, std::int64_t width, float* to);
+  /// Makes one row of each two, in which a last odd one pairs with zeros. It may work in place.
+  void (*pair_rows)(const RowCopy&);
 };
 
 }  // namespace candor::detail::cpu

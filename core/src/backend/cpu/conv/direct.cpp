@@ -151,7 +151,7 @@ class Direct {
       pack_tap(c_, *loops_, weights, tap, columns, packed_, rows);
       if (pairs_ == nullptr) continue;
       packed_.for_each(columns, rows, [&](Range, float* panel) {
-        pairs_->pair_rows(panel, 2 * depth_, packed_.width, panel);
+        pairs_->pair_rows({2 * depth_, packed_.width, panel, packed_.width, panel, packed_.width});
       });
     }
   }

@@ -15,18 +15,23 @@ class DirectGradient {
  public:
   explicit DirectGradient(const Convolution& convolution)
       : filters_(convolution.y[-1]),
+        pixels_(convolution.y.without(-1).elements()),
         depth_(convolution.taps() * convolution.x[-1]),
         stride_down_(convolution.window.height().stride),
         loops_(&product_loops(filters_)),
         pairs_(paired_loops(convolution)),
+        stage_rows_(pairs_ != nullptr ? pairs_->pair_rows : loops_->copy_rows),
         reads_in_place_(pairs_ == nullptr && suits_reading_in_place(convolution)),
         regions_(regions_of(convolution)),
         threads_(threads_for((terms_of(regions_) + depth_) * round_up(filters_, loops_->lanes))),
         cut_(cut_of(convolution)),
         patch_step_(staggered(cut_.rows)),
-        block_pixels_(std::clamp<std::int64_t>(block_floats / patch_step_, 32, most_pixels)),
-        staged_(*loops_, block_pixels_, cut_.columns),
-        tasks_(threads_, cut_, convolution, staged_.floats + block_pixels_ * patch_step_),
+        block_rows_(is_on_tiles(convolution)
+                        ? most_pixels
+                        : std::clamp<std::int64_t>(block_floats / patch_step_, 32, most_pixels)),
+        block_pixels_(pairs_ != nullptr ? 2 * block_rows_ : block_rows_),
+        staged_(*loops_, block_rows_, cut_.columns),
+        tasks_(threads_, cut_, convolution, staged_.floats + block_rows_ * patch_step_),
         fetches_patches_(cut_.rows >= convolution.x[-1]) {}
 
   std::int64_t scratch_floats() const { return tasks_.scratch_floats(); }
@@ -39,7 +44,7 @@ class DirectGradient {
         const std::int64_t rows = rows_met(region, piece.rows);
         if (rows == 0) continue;
         if (rows < piece.rows.size()) {
-          std::fill_n(scratch + staged_.floats, block_pixels_ * patch_step_, 0.0F);
+          std::fill_n(scratch + staged_.floats, block_rows_ * patch_step_, 0.0F);
         }
         Range{0, region.pixels()}
             .share(share, tasks_.shares())
@@ -60,11 +65,15 @@ class DirectGradient {
   static constexpr std::int64_t block_floats = 40'000;
 
   GradientCut cut_of(const Convolution& c) const {
-    const auto pixels = static_cast<double>(c.y.without(-1).elements());
+    const auto pixels = static_cast<double>(pixels_);
+    const std::int64_t rows = is_on_tiles(c) ? 3 * side : side;
     return GradientCut::cheapest(threads_, {depth_, filters_},
-                                 {depth_ <= side + side / 4 ? depth_ : side, side},
-                                 {pixels / 32, pixels / 3, 1.5});
+                                 {depth_ <= rows + rows / 4 ? depth_ : rows, side},
+                                 {pixels / (is_on_tiles(c) ? 256 : 32), pixels / 3, 1.5});
   }
+
+  /// Its pixels are too scattered to fetch ahead.
+  bool is_border(const Region& region) const { return 4 * region.pixels() < pixels_; }
 
   static Range overlap(const Run& run, Range rows) {
     return {std::max(run.row, rows.begin), std::min(run.row + run.length, rows.end)};
@@ -88,8 +97,7 @@ class DirectGradient {
   void stage_gradients(const Factors& io, Range columns, std::int64_t pixels,
                        const std::int64_t* places, float* scratch) const {
     staged_.for_each(columns, scratch, [&](Range panel, float* to) {
-      loops_->copy_rows(
-          {pixels, panel.size(), io.second + panel.begin, 0, to, staged_.width, places});
+      stage_rows_({pixels, panel.size(), io.second + panel.begin, 0, to, staged_.width, places});
     });
   }
 
@@ -122,6 +130,7 @@ class DirectGradient {
               while (end < pixels.size() && patches[end] - patches[end - 1] == step) ++end;
               // What lies as far ahead as this block is long.
               const auto later = [&](const float* tensor, std::span<const std::int64_t> offsets) {
+                if (is_border(region)) return Ahead();
                 return Ahead{after(tensor, offsets, pixels).start + (offsets[first] - offsets[0]),
                              offsets[end - 1] - offsets[first]};
               };
@@ -152,17 +161,18 @@ class DirectGradient {
   /// Returns what follows those pixels on each side, where the piece will want all of that.
   std::array<Ahead, 2> stage(const Factors& io, const Region& region, Range pixels,
                              const Piece& piece, float* scratch) const {
-    std::array<std::int64_t, most_pixels> patches;
-    std::array<std::int64_t, most_pixels> places;
+    std::array<std::int64_t, 2 * most_pixels> patches;
+    std::array<std::int64_t, 2 * most_pixels> places;
     region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
     stage_gradients(io, piece.columns, pixels.size(), places.data(), scratch);
     for (const Run& run : region.runs) {
       const Range rows = overlap(run, piece.rows);
       if (rows.size() <= 0) continue;
-      loops_->copy_rows({pixels.size(), rows.size(), io.first + run.offset + (rows.begin - run.row),
-                         0, scratch + staged_.floats + (rows.begin - piece.rows.begin), patch_step_,
-                         patches.data()});
+      stage_rows_({pixels.size(), rows.size(), io.first + run.offset + (rows.begin - run.row), 0,
+                   scratch + staged_.floats + (rows.begin - piece.rows.begin), patch_step_,
+                   patches.data()});
     }
+    if (is_border(region)) return {};
     return {
         fetches_patches_ ? after(io.first + region.runs.back().offset, patches, pixels) : Ahead(),
         cut_.columns == filters_ ? after(io.second, places, pixels) : Ahead()};
@@ -170,12 +180,6 @@ class DirectGradient {
 
   void multiply(const Piece& piece, std::int64_t pixels, float* scratch, float* gradient,
                 bool accumulate, std::array<Ahead, 2> ahead = {}) const {
-    if (pairs_ != nullptr) {
-      staged_.for_each(piece.columns, scratch, [&](Range, float* panel) {
-        pairs_->pair_rows(panel, pixels, staged_.width, panel);
-      });
-      pairs_->pair_rows(scratch + staged_.floats, pixels, patch_step_, scratch + staged_.floats);
-    }
     const auto product = pairs_ != nullptr ? pairs_->multiply_matrices : loops_->multiply_matrices;
     product({.rows = piece.rows.size(),
              .columns = piece.columns.size(),
@@ -192,15 +196,18 @@ class DirectGradient {
   }
 
   std::int64_t filters_;
+  std::int64_t pixels_;
   std::int64_t depth_;  ///< The gradient's rows: taps times channels.
   std::int64_t stride_down_;
   const ProductLoops* loops_;
   const PairLoops* pairs_;
+  void (*stage_rows_)(const RowCopy&);
   bool reads_in_place_;
   std::vector<Region> regions_;
   Partition threads_;
   GradientCut cut_;
   std::int64_t patch_step_;
+  std::int64_t block_rows_;  ///< As staged: a pixel each, or a pair of them.
   std::int64_t block_pixels_;
   PanelLayout staged_;
   GradientTasks tasks_;

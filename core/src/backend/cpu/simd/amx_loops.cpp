@@ -17,6 +17,10 @@ constexpr std::int64_t panel_width = lanes * widest_tile;
 
 constexpr std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
 
+constexpr std::int64_t count_of(std::int64_t size, std::int64_t in) {
+  return (in + size - 1) / size;
+}
+
 /// GCC does not know that the instructions on tiles touch memory.
 void fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
@@ -44,7 +48,8 @@ class Band {
   static constexpr std::int64_t most_columns = 256;
 
   /// `panels` start at the band's first column.
-  Band(Panels panels, std::int64_t columns) : right_(panels), columns_(columns) {}
+  Band(Panels panels, std::int64_t columns, SteadyFetch& fetch)
+      : right_(panels), columns_(columns), fetch_(fetch) {}
 
   /// Adds `depth` terms, at most a tile's, which meet the right side's rows from `row` on. Returns
   /// where the caller puts them, a vector for each row, with zeros beyond `depth`.
@@ -114,6 +119,7 @@ class Band {
       _tile_dpbf16ps(0, 4, 6);
       _tile_loadd(5, left_[i].data() + tile, tile_row_bytes);
       _tile_dpbf16ps(1, 5, 6);
+      fetch_();
       if (column + tile >= columns_) continue;
       const Panels far = right_tile(steps_[i], column + tile, spare_.data() + tile);
       _tile_stream_loadd(7, far.data, far.row_step * sizeof(float));
@@ -134,19 +140,23 @@ class Band {
   std::array<Step, steps_in_cache> steps_;
   Panels right_;
   std::int64_t columns_;
+  SteadyFetch& fetch_;
   std::int64_t count_ = 0;
   bool is_begun_ = false;
 };
 
-/// Calls `compute(band, first row, rows, first column)` for each band of a product.
+/// Calls `compute(band, first row, rows, first column)` for each band of a product, whose terms
+/// take so many `steps`.
 template <class Product, class Compute>
-void for_each_band(const Product& p, Compute compute) {
+void for_each_band(const Product& p, std::int64_t steps, Compute compute) {
+  SteadyFetch fetch({p.ahead, p.also_ahead},
+                    steps * count_of(block, p.rows) * count_of(block, p.columns));
   const TilesInUse tiles;
   for (std::int64_t column = 0; column < p.columns; column += Band::most_columns) {
     Panels right = p.right;
     right.data += column / panel_width * right.panel_step;
     for (std::int64_t row = 0; row < p.rows; row += block) {
-      Band band(right, least(Band::most_columns, p.columns - column));
+      Band band(right, least(Band::most_columns, p.columns - column), fetch);
       compute(band, row, least(block, p.rows - row), column);
     }
   }
@@ -177,39 +187,44 @@ void transpose_tile(const float* from, std::int64_t step, std::int64_t depth, Fi
 
 void multiply_patches(const PatchProduct& product) {
   const PatchProduct p = product;  // A copy, which no store can change.
-  for_each_band(p, [&](Band& band, std::int64_t first, std::int64_t rows, std::int64_t start) {
-    for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
-      for_each_vector(run->length, [&](std::int64_t at, auto part) {
-        Vector* to = band.add(run->row + at, least(tile, run->length - at));
-        const float* from = p.left + run->offset + at;
-        for (std::int64_t row = 0; row < rows; ++row) {
-          to[row] = part.load(from + p.patches[first + row]);
+  std::int64_t steps = 0;
+  for (std::int64_t i = 0; i < p.run_count; ++i) steps += count_of(tile, p.runs[i].length);
+  for_each_band(
+      p, steps, [&](Band& band, std::int64_t first, std::int64_t rows, std::int64_t start) {
+        for (const Run* run = p.runs; run != p.runs + p.run_count; ++run) {
+          for_each_vector(run->length, [&](std::int64_t at, auto part) {
+            Vector* to = band.add(run->row + at, least(tile, run->length - at));
+            const float* from = p.left + run->offset + at;
+            for (std::int64_t row = 0; row < rows; ++row) {
+              to[row] = part.load(from + p.patches[first + row]);
+            }
+          });
         }
+        band.finish(rows, [&](std::int64_t row, std::int64_t column, auto part, Vector sum) {
+          finish(sum, p.epilogue, part, start + column, p.places[first + row] + start + column,
+                 p.result);
+        });
       });
-    }
-    band.finish(rows, [&](std::int64_t row, std::int64_t column, auto part, Vector sum) {
-      finish(sum, p.epilogue, part, start + column, p.places[first + row] + start + column,
-             p.result);
-    });
-  });
 }
 
 void multiply_matrices(const MatrixProduct& product) {
   const MatrixProduct p = product;
-  for_each_band(p, [&](Band& band, std::int64_t first, std::int64_t rows, std::int64_t start) {
-    for (std::int64_t at = 0; at < p.depth; at += tile) {
-      const std::int64_t depth = least(tile, p.depth - at);
-      Vector* to = band.add(at, depth);
-      for (std::int64_t row = 0; row < rows; row += tile) {
-        transpose_tile(p.left + at * p.left_depth_step + first + row, p.left_depth_step, depth,
-                       {least(tile, rows - row)}, to + row);
-      }
-    }
-    band.finish(rows, [&](std::int64_t row, std::int64_t column, auto part, Vector sum) {
-      float* place = p.result + (first + row) * p.result_row_step + start + column;
-      part.store(place, p.accumulate ? sum + part.load(place) : sum);
-    });
-  });
+  for_each_band(
+      p, count_of(tile, p.depth),
+      [&](Band& band, std::int64_t first, std::int64_t rows, std::int64_t start) {
+        for (std::int64_t at = 0; at < p.depth; at += tile) {
+          const std::int64_t depth = least(tile, p.depth - at);
+          Vector* to = band.add(at, depth);
+          for (std::int64_t row = 0; row < rows; row += tile) {
+            transpose_tile(p.left + at * p.left_depth_step + first + row, p.left_depth_step, depth,
+                           {least(tile, rows - row)}, to + row);
+          }
+        }
+        band.finish(rows, [&](std::int64_t row, std::int64_t column, auto part, Vector sum) {
+          float* place = p.result + (first + row) * p.result_row_step + start + column;
+          part.store(place, p.accumulate ? sum + part.load(place) : sum);
+        });
+      });
 }
 
 }  // namespace candor::detail::cpu::CANDOR_TARGET

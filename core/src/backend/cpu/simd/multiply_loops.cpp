@@ -233,14 +233,15 @@ std::int64_t depth_of(const PatchProduct& product) {
 template <class Product>
 Fetcher fetcher_for(const Product& p) {
   if (p.ahead.floats <= 0 && p.also_ahead.floats <= 0) return {};
-  const std::int64_t turns = p.ahead.floats > 0 && p.also_ahead.floats > 0 ? 2 : 1;
-  const std::int64_t tall = p.columns < panel_width ? 8 : 6;
-  const std::int64_t blocks =
-      (p.columns + panel_width - 1) / panel_width * ((p.rows + tall - 1) / tall);
-  const std::int64_t steps = (blocks + turns - 1) / turns * depth_of(p);
-  const auto cursor = [=](const Ahead& ahead) -> Fetcher::Cursor {
-    const std::int64_t step = steps > 0 ? (ahead.floats + steps - 1) / steps : 0;
-    return {ahead.start, step < 16 ? step : 16};  // At most a cache line.
+  const std::int64_t down = p.columns < panel_width ? (p.rows + 7) / 8 : (p.rows + 5) / 6;
+  const std::int64_t blocks = (p.columns + panel_width - 1) / panel_width * down;
+  const bool has_turns = p.ahead.floats > 0 && p.also_ahead.floats > 0;
+  const std::int64_t steps = (has_turns ? (blocks + 1) / 2 : blocks) * depth_of(p);
+  if (steps == 0) return {};
+  // In floats, as a division of integers would show in a small product.
+  const auto cursor = [share = 1 / static_cast<float>(steps)](const Ahead& ahead) {
+    const auto step = static_cast<std::int64_t>(static_cast<float>(ahead.floats) * share + 0.99F);
+    return Fetcher::Cursor{ahead.start, step < 16 ? step : 16};  // At most a cache line.
   };
   return p.ahead.floats > 0 ? Fetcher{cursor(p.ahead), cursor(p.also_ahead)}
                             : Fetcher{cursor(p.also_ahead), {}};
