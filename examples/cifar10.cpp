@@ -20,7 +20,7 @@ struct Settings {
   std::string dataset = "cifar10";
   std::string model = "fast";
   int width = 128;
-  std::int64_t epochs = 6;
+  std::int64_t epochs = 7;
   std::int64_t batch_size = 250;
   std::uint64_t seed = 0;
   int threads = available_cores();
@@ -202,6 +202,13 @@ int main(int argc, char** argv) try {
       ->check(CLI::IsMember({"cifar10", "fashion-mnist"}));
   app.add_option("--model", settings.model, "The network")
       ->check(CLI::IsMember({"fast", "convnet", "resnet20"}));
+  const auto be_accurate = [&settings] {
+    settings.width = 256;
+    settings.epochs = 11;
+    settings.bfloat16 = true;
+  };
+  // It comes before the options that can overrule it.
+  app.add_flag_callback("--accurate", be_accurate, "For 94%: --width 256 --epochs 11 --bfloat16");
   app.add_option("--width", settings.width, "The filters in the fast network's last two blocks")
       ->check(CLI::Range(64, 4096));
   app.add_option("--epochs", settings.epochs, "Passes over the training images")->check(positive);

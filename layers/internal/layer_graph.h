@@ -16,7 +16,7 @@ std::span<const NodePtr> sources_of(const Node& node);
 std::span<const NodePtr> operands_of(const Node& node);
 
 /// The nodes after `inputs` that `outputs` need by one of those, in the order of their recording.
-std::vector<NodePtr> nodes_between(const Tensors& inputs, const Tensors& outputs,
-                                   std::span<const NodePtr> (*follow)(const Node&));
+Nodes nodes_between(const Tensors& inputs, const Tensors& outputs,
+                    std::span<const NodePtr> (*follow)(const Node&));
 
 }  // namespace candor::detail

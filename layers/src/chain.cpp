@@ -43,7 +43,7 @@ void Chain::append(const Layer& layer) {
   state().output_shapes = std::move(shapes);
   state().output_names = {layer.name()};
   layers_.push_back(layer);
-  const std::vector<NodePtr> results = nodes_in(end_);
+  const Nodes results = nodes_in(end_);
   originals_.emplace_back(results.begin(), results.end());
   forget_wiring();
 }

@@ -168,7 +168,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
       state().input_shapes.push_back(input.shape());
       state().first_inputs.emplace_back(input.shape(), input.dtype());
     }
-    const std::vector<NodePtr> nodes = nodes_between(inputs, outputs, sources_of);
+    const Nodes nodes = nodes_between(inputs, outputs, sources_of);
     for (const NodePtr& node : nodes) note_respect_to(*node, graph);
     for (const NodePtr& node : nodes) capture(node, graph);
     note_originals(nodes, graph);
@@ -312,7 +312,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
     }
   }
 
-  void note_originals(const std::vector<NodePtr>& nodes, const Graph& graph) {
+  void note_originals(const Nodes& nodes, const Graph& graph) {
     std::vector<std::weak_ptr<Node>> found(slot_count_);
     originals_ = found;
     const auto is_given = [&](const Tensor& x) { return graph.slots.contains(node_of(x).get()); };

@@ -26,7 +26,7 @@ Tensors call_on_inputs(const Layer& layer, const Tensors& inputs, const Context*
   const SiteScope site({.where = where, .layer = &LayerAccess::state(layer).shared_origin});
   Tensors outputs;
   for (const Tensor& result : results) {
-    std::vector<NodePtr> nodes = nodes_in(inputs);
+    Nodes nodes = nodes_in(inputs);
     nodes.insert(nodes.begin(), node_of(result));
     outputs.push_back(record(mark_primitive, std::move(nodes), result.shape(), result.dtype(), {},
                              make_payload(LayerResult{made, outputs.count()})));

@@ -26,11 +26,11 @@ std::span<const NodePtr> operands_of(const Node& node) {
   return std::span(node.inputs).first(is_result_of_call(node) ? 1 : node.inputs.size());
 }
 
-std::vector<NodePtr> nodes_between(const Tensors& inputs, const Tensors& outputs,
-                                   std::span<const NodePtr> (*follow)(const Node&)) {
+Nodes nodes_between(const Tensors& inputs, const Tensors& outputs,
+                    std::span<const NodePtr> (*follow)(const Node&)) {
   std::unordered_set<const Node*> seen;
   for (const Tensor& input : inputs) seen.insert(node_of(input).get());
-  std::vector<NodePtr> nodes;
+  Nodes nodes;
   const auto discover = [&](const NodePtr& node) {
     if (seen.insert(node.get()).second) nodes.push_back(node);
   };

@@ -32,15 +32,15 @@ std::vector<double> factors_for(OptimizerState& optimizer, double rate, std::int
 }
 
 /// See RuleArgument. The gradient is left blank.
-std::vector<Tensor> arguments_for(OptimizerState& optimizer, const WeightGroup& group,
-                                  std::int64_t iteration, double rate, DType dtype) {
+PooledVector<Tensor> arguments_for(OptimizerState& optimizer, const WeightGroup& group,
+                                   std::int64_t iteration, double rate, DType dtype) {
   const Recipe& recipe = optimizer.recipe;
   const auto number = [=](double x) {
     return dtype == DType::float32 ? Tensor(x) : Tensor(x, dtype);
   };
   rate *= group.learning_rate_scale;
   const std::vector<double> factors = factors_for(optimizer, rate, iteration + 1);
-  std::vector<Tensor> arguments;
+  PooledVector<Tensor> arguments;
   arguments.reserve(RuleArgument::first_factor + factors.size());
   arguments.resize(RuleArgument::first_factor, number(rate));  // It stands in for what is unused.
   arguments[RuleArgument::step] = number(static_cast<double>(iteration + 1));
@@ -106,7 +106,7 @@ std::shared_ptr<const UpdateRule> rule_of_like_weight(const OptimizerState& opti
 }
 
 Step::Update update_of(OptimizerState& optimizer, const Variable& weight, const Tensor& gradient,
-                       std::vector<Tensor> arguments) {
+                       PooledVector<Tensor> arguments) {
   const std::vector<Variable>& slots = optimizer.slots_of(weight);
   const bool accumulates = optimizer.recipe.accumulation_steps > 1;
   Step::Update update{nullptr, {}, std::move(arguments)};
@@ -137,7 +137,7 @@ Step::Update update_of(OptimizerState& optimizer, const Variable& weight, const 
 void stage_guarded(const Recipe& recipe, Step::Update update, std::int64_t iteration) {
   const bool is_trusted =
       update.rule->is_elementwise() && (recipe.is_built_in || (iteration > 0 && optimizing()));
-  const std::vector<Variable> guarded = is_trusted ? std::vector<Variable>() : update.state;
+  const auto guarded = is_trusted ? PooledVector<Variable>() : update.state;
   Step::current().stage(std::move(update));
   if (is_trusted) return;
   guard_new_values(guarded.front(), std::vector<Tensor>(guarded.begin(), guarded.end()),
@@ -191,7 +191,7 @@ void descend(OptimizerState& optimizer, const std::vector<Variable>& weights,
 
   const WeightGroup ungrouped;
   const DType usual_dtype = weights.front().dtype();
-  const std::vector<Tensor> usual =
+  const PooledVector<Tensor> usual =
       arguments_for(optimizer, ungrouped, iteration, rate, usual_dtype);
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const WeightGroup* group = group_of(weights[i], recipe.groups);

@@ -70,7 +70,8 @@ void stage_for_rows(const Recipe& recipe, Step::Update update, const Lookups& lo
   const Tensor places = gather(lookups.places, lookups.firsts);
   Tensors old;
   for (const Variable& variable : update.state) old.push_back(gather(variable, places));
-  const Tensors rows = update.rule->unfused(old, std::move(update.arguments));
+  const Tensors rows =
+      update.rule->unfused(old, std::vector(update.arguments.begin(), update.arguments.end()));
   guard_new_values(table, rows, recipe.name);
 
   update.arguments.assign(rows.begin(), rows.end());

@@ -207,5 +207,36 @@ TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
   expect_close(product(), full({8, 16}, 32 + 0x1p-5), 0);
 }
 
+TEST(Convolution, InferenceKeepsWeightsInBfloat16) {
+  if (detail::cpu::pair_loops() == nullptr || current_device() != "cpu:0") return;
+  Dice dice(5);
+  const auto coarse = [](const Shape& shape) { return round(random_normal(shape) * 16) / 16; };
+  for (int trial = 0; trial < 12; ++trial) {
+    const std::int64_t depth = 2L * dice.between(8, 400);
+    const std::int64_t columns = dice.between(16, 700);
+    const bool is_tied = trial % 3 == 0;
+    const Tensors in =
+        detail::materialize(Tensors{coarse({trial % 2 == 0 ? 1 : dice.between(2, 70), depth}),
+                                    coarse(is_tied ? Shape{columns, depth} : Shape{depth, columns}),
+                                    coarse({1, 5, 5, 34}), coarse({3, 3, 34, columns})});
+    const auto compute = [&] {
+      return detail::materialize(Tensors{matmul(in[0], is_tied ? transpose(in[1]) : in[1]),
+                                         conv2d(in[2], in[3], {2, Padding::same})});
+    };
+    compute();
+    const Tensors exact = compute();  // Which has kept the same weights in float32.
+    set_product_precision(ProductPrecision::bfloat16);
+    for (int use = 0; use < 3; ++use) {
+      const Tensors rounded = compute();
+      for (const detail::Kernel& kernel : detail::plans_of_this_thread().latest().kernels()) {
+        EXPECT_EQ(kernel.name, "direct, bfloat16");
+        EXPECT_TRUE(kernel.packing.has_value());
+      }
+      for (std::size_t i = 0; i < exact.count(); ++i) expect_close(rounded[i], exact[i], 0);
+    }
+    set_product_precision(ProductPrecision::float32);
+  }
+}
+
 }  // namespace
 }  // namespace candor::test

@@ -241,6 +241,52 @@ TEST(Fusion, NarrowLayersOnManyRowsGoThroughInBlocks) {
   }
 }
 
+TEST(Fusion, ReductionsOfLargeTensorsTakeTheWorkAroundThem) {
+  Dice dice(14);
+  const int threads_before = num_threads();
+  for (int trial = 0; trial < 6; ++trial) {
+    set_num_threads(dice.between(1, 5));
+    const std::int64_t width = dice.between(1, trial % 2 == 0 ? 9 : 300);
+    const std::int64_t length = dice.between(2, 40);
+    const Shape shape{300'000 / width / length + dice.between(1, 50), length, width};
+    const Tensors in = detail::materialize(Tensors{random_normal(shape), random_normal({width})});
+    expect_same_fused_or_not([&] {
+      const Tensor centred = in[0] - mean(in[0], 1, {.keepdims = true});
+      const Tensor scaled =
+          centred * rsqrt(mean(square(centred), 1, {.keepdims = true}) + 1) * in[1];
+      Tensors results = with_gradients(mean(abs(scaled + 3)), in);
+      results.push_back(max(scaled * in[0], -1));
+      results.push_back(in[0] - mean(exp(in[0]), 0));  // It needs all rows first.
+      return results;
+    });
+    EXPECT_EQ(count_in_last_plan([](const Instruction& i) { return i.row_blocks != nullptr; }) > 0,
+              current_device() == "cpu:0");
+  }
+  set_num_threads(threads_before);
+}
+
+TEST(Fusion, AMeanOverManyBlocksDoesNotDrift) {
+  const Tensor x = detail::materialize(Tensors(full({30'000'000}, 0.3F)));
+  EXPECT_NEAR(mean(square(x)).item(), 0.09, 0.09 * 2e-6);
+}
+
+TEST(Fusion, ALossComesWithItsGradientUnlessThatNeedsIt) {
+  Dice dice(15);
+  for (int trial = 0; trial < 8; ++trial) {
+    const Shape shape{dice.between(1, 40), dice.between(2, 200)};
+    const Tensor logits = dice.tensor(shape);
+    const Tensor scores = dice.tensor(shape);
+    const bool is_focal = trial % 4 == 3;
+    expect_same_fused_or_not([&] {
+      const Tensor losses =
+          softmax_cross_entropy(logits * 2, trial % 2 == 0 ? argmax(scores, 1) : softmax(scores));
+      return with_gradients(mean(is_focal ? square(losses) : losses), logits);
+    });
+    EXPECT_EQ(count_in_last_plan(Op::cross_entropy),
+              is_focal || current_device() != "cpu:0" ? 1 : 0);
+  }
+}
+
 TEST(Fusion, AProductOfNoTermsStillGetsItsBias) {
   const Tensor bias({1.0, -2.0, 3.0}, {3});
   expect_values(relu(matmul(zeros({2, 0}), zeros({0, 3})) + bias), {1, 0, 3, 1, 0, 3});
@@ -286,7 +332,7 @@ TEST(Fusion, SoftmaxAndCrossEntropy) {
                           Loss("categorical_crossentropy")(soft, p);
       return with_gradients(loss * shape[0], logits);
     });
-    EXPECT_EQ(count_in_last_plan(Op::cross_entropy), 2);
+    EXPECT_EQ(count_in_last_plan(Op::cross_entropy), current_device() == "cpu:0" ? 0 : 2);
     EXPECT_EQ(count_in_last_plan(Op::cross_entropy_grad), 2);
     EXPECT_EQ(count_in_last_plan(Op::softmax), 0);
   }

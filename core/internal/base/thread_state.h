@@ -10,9 +10,9 @@
 namespace candor::detail {
 
 // The floors above say what these are. Only pointers to them lie here.
+class BlockPool;
 struct LayerState;
 class Mirror;
-class NodePool;
 struct Origin;
 struct Replica;
 struct ScopedStream;
@@ -41,8 +41,8 @@ struct ThreadState {
   /// Set while the thread's own step has something staged, for a public call that fails.
   void (*roll_back)() = nullptr;
 
-  NodePool* node_pool = nullptr;  ///< The workspace's.
-  std::uint64_t nodes_freed = 0;  ///< Of those that had inputs.
+  BlockPool* block_pool = nullptr;  ///< The workspace's.
+  std::uint64_t nodes_freed = 0;    ///< Of those that had inputs.
   // See ~Node.
   int freeing_depth = 0;
   std::vector<std::shared_ptr<const void>>* left_to_free = nullptr;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/block_pool.h"
 #include "base/dtypes.h"
 #include "base/open_sizes.h"
 #include "base/site.h"
@@ -23,6 +24,7 @@ struct Lineage;
 struct VariableState;
 
 using NodePtr = std::shared_ptr<Node>;
+using Nodes = PooledVector<NodePtr>;
 
 /// Ties a node to the variable whose value it is.
 struct VariableTag {
@@ -50,7 +52,7 @@ struct Tuple {
 
 /// Nodes that share most of their work, so that a read of one computes all that are still held.
 struct Cohort {
-  std::vector<std::weak_ptr<Node>> members;
+  PooledVector<std::weak_ptr<Node>> members;
   std::vector<std::uint64_t>
       respect_to{};  ///< If they are gradients: the serials of their tensors.
 };
@@ -77,7 +79,7 @@ struct Node {
     return payload != nullptr ? std::any_cast<T>(payload.get()) : nullptr;
   }
   /// Gives up the inputs.
-  std::vector<NodePtr> take_inputs();
+  Nodes take_inputs();
   std::size_t bytes() const { return static_cast<std::size_t>(shape.elements()) * size_of(dtype); }
 
   // Fixed once recorded.
@@ -97,7 +99,7 @@ struct Node {
 
   // Changed under graph_mutex(), when the node is computed or its step ends.
   BufferPtr value;
-  std::vector<NodePtr> inputs;
+  Nodes inputs;
   Payload payload;
   std::shared_ptr<Cohort> cohort;
   std::shared_ptr<const Error> failure;    ///< Why it has no value, for whoever asks for one.
@@ -149,14 +151,14 @@ inline const NodePtr& node_of(const Tensor& tensor) {
 inline Tensor tensor_of(NodePtr node) { return TensorAccess::wrap(std::move(node)); }
 
 template <class... Ts>
-std::vector<NodePtr> nodes_of(const Ts&... tensors) {
-  std::vector<NodePtr> nodes(sizeof...(tensors));
+Nodes nodes_of(const Ts&... tensors) {
+  Nodes nodes(sizeof...(tensors));
   [[maybe_unused]] auto place = nodes.begin();
   ((*place++ = node_of(tensors)), ...);
   return nodes;
 }
 
-std::vector<NodePtr> nodes_in(std::span<const Tensor> tensors);
+Nodes nodes_in(std::span<const Tensor> tensors);
 
 NodePtr make_node(const Primitive& primitive, const Shape& shape, DType dtype);
 

@@ -14,8 +14,11 @@ class Walk {
   /// How many of a node's leading inputs to follow.
   using Follow = std::size_t (*)(const Node&);
 
+  /// One that is gone before the mutex is released need not own its nodes. Nor do copies of them.
+  enum class Ownership { shared, none };
+
   /// Needs graph_mutex().
-  Walk(std::span<const NodePtr> roots, Follow follow);
+  Walk(std::span<const NodePtr> roots, Follow follow, Ownership ownership = Ownership::shared);
 
   int size() const { return static_cast<int>(nodes_.size()); }
   const NodePtr& operator[](int index) const { return nodes_[index]; }
@@ -28,10 +31,10 @@ class Walk {
   void add_root(int index) { roots_.push_back(index); }
 
  private:
-  std::vector<NodePtr> nodes_;
-  std::vector<int> first_edge_;
-  std::vector<int> edges_;
-  std::vector<int> roots_;
+  Nodes nodes_;
+  PooledVector<int> first_edge_;
+  PooledVector<int> edges_;
+  PooledVector<int> roots_;
 };
 
 /// Follows what has yet to be computed.

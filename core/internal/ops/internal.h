@@ -28,7 +28,7 @@ DType real_dtype_of(const Tensor& first, const More&... more) {
 Tensor map(Function function, const Tensors& operands);
 
 /// Records a node with several results, and returns those.
-Tensors record_tuple(const Primitive& primitive, std::vector<NodePtr> inputs, Tuple results,
+Tensors record_tuple(const Primitive& primitive, Nodes inputs, Tuple results,
                      Attributes attributes);
 
 /// For a tensor that has just been recorded.

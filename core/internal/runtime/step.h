@@ -45,7 +45,7 @@ struct LoggedCall {
   // The serials of the nodes that it recorded.
   std::uint64_t first;
   std::uint64_t end;
-  std::vector<NodePtr> results;
+  Nodes results;
   bool is_dropped = false;  ///< Nothing has read or kept its results. The log's owner finds out.
 
   bool has_recorded(const Node& node) const { return node.serial >= first && node.serial < end; }
@@ -75,8 +75,8 @@ class Step {
   /// A use of a rule: see UpdateRule. The first of `state` is the weight.
   struct Update {
     std::shared_ptr<const UpdateRule> rule;  ///< Null once it has been unfused.
-    std::vector<Variable> state;
-    std::vector<Tensor> arguments;
+    PooledVector<Variable> state;
+    PooledVector<Tensor> arguments;
     /// It changes only some rows. The arguments are then the new rows of each state, and last their
     /// int32 places, all recorded in this step and covered by a Condition.
     bool by_rows = false;

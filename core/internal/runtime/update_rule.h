@@ -29,8 +29,7 @@ class UpdateRule {
   bool share_trace(const UpdateRule& other);
 
   /// An Op::update node, which writes nothing unless the bool `gate` holds.
-  Tensor fused(std::vector<NodePtr> state, std::span<const Tensor> arguments,
-               const Tensor& gate) const;
+  Tensor fused(Nodes state, std::span<const Tensor> arguments, const Tensor& gate) const;
   /// The same results, from ordinary ops.
   Tensors unfused(const Tensors& state, const Tensors& arguments) const {
     return definition_(state, arguments);
@@ -42,8 +41,8 @@ class UpdateRule {
  private:
   struct Trace {
     FormulaPtr formula;
-    std::vector<std::size_t> used;   ///< The arguments that it reads, which follow the state.
-    std::vector<NodePtr> constants;  ///< The formula's last arguments.
+    std::vector<std::size_t> used;  ///< The arguments that it reads, which follow the state.
+    Nodes constants;                ///< The formula's last arguments.
   };
 
   static Trace trace(const Tensors& state, const Tensors& arguments, const Walk& walk);

@@ -103,7 +103,7 @@ std::size_t inputs_of_value(const Node& node) {
 
 const Node* first_to_mix_examples(const Tensor& output, std::span<const Tensor> inputs) {
   const std::int64_t examples = inputs.front().shape()[0];
-  const std::vector<NodePtr> sources = nodes_in(inputs);
+  const Nodes sources = nodes_in(inputs);
   const std::scoped_lock lock(graph_mutex());
   const Walk walk({&node_of(output), 1}, inputs_of_value);
   std::vector<std::optional<ExampleAxis>> held(walk.size());

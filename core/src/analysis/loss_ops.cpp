@@ -134,7 +134,7 @@ class LossReader {
   }
 
   void visit_map(const NodePtr& node, const LossUse& use) {
-    const std::vector<NodePtr>& operands = node->inputs;
+    const Nodes& operands = node->inputs;
     const NodePtr data = data_in(*node);
     const auto other = [&] { return operands[operands[0] == data ? 1 : 0]; };
     LossUse inner{.is_masked = use.is_masked};

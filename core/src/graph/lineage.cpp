@@ -8,7 +8,7 @@
 namespace candor::detail {
 namespace {
 
-using Ids = std::vector<std::uint64_t>;
+using Ids = PooledVector<std::uint64_t>;
 constexpr std::size_t word_bits = 64;
 
 /// Visits the variables that `node` depends on other than through its inputs.
@@ -29,7 +29,7 @@ std::size_t position(const Ids& ids, std::uint64_t id) {
 std::optional<Ids> ancestors_of(const Walk& walk, int root) {
   constexpr std::size_t most = 32;
   Ids serials;
-  std::vector<int> found;
+  PooledVector<int> found;
   serials.reserve(most + 1);
   found.reserve(2 * most);
   found.push_back(root);
@@ -50,8 +50,8 @@ std::optional<Ids> ancestors_of(const Walk& walk, int root) {
 }
 
 void record_lineages(std::span<const NodePtr> nodes) {
-  const Walk walk(nodes, differentiable_inputs);
-  auto ids = std::make_shared<Ids>();
+  const Walk walk(nodes, differentiable_inputs, Walk::Ownership::none);
+  auto ids = make_pooled<Ids>();
   ids->reserve(16);
   for (int i = 0; i < walk.size(); ++i) {
     for_each_own_variable(*walk[i], [&](std::uint64_t id) { ids->push_back(id); });
@@ -60,7 +60,7 @@ void record_lineages(std::span<const NodePtr> nodes) {
   ids->erase(std::unique(ids->begin(), ids->end()), ids->end());
 
   const std::size_t words = (ids->size() + word_bits - 1) / word_bits;
-  std::vector<std::uint64_t> table(words * walk.size());
+  PooledVector<std::uint64_t> table(words * walk.size());
   const auto row = [&](int index) { return std::span(table).subspan(words * index, words); };
   for (int i = 0; i < walk.size(); ++i) {
     for_each_own_variable(*walk[i], [&](std::uint64_t id) {
@@ -74,7 +74,7 @@ void record_lineages(std::span<const NodePtr> nodes) {
   }
   for (const int root : walk.roots()) {
     if (walk.inputs(root).empty()) continue;
-    walk[root]->lineage = std::make_shared<const Lineage>(
+    walk[root]->lineage = make_pooled<Lineage>(
         Lineage{ids, {row(root).begin(), row(root).end()}, ancestors_of(walk, root)});
   }
 }
@@ -95,8 +95,8 @@ bool depended_on(const Node& dropped, const Node& source) {
   return !ancestors || std::ranges::count(*ancestors, source.serial) > 0;
 }
 
-std::vector<std::shared_ptr<const void>> drop_history(std::span<const NodePtr> nodes) {
-  std::vector<std::shared_ptr<const void>> owned;
+PooledVector<std::shared_ptr<const void>> drop_history(std::span<const NodePtr> nodes) {
+  PooledVector<std::shared_ptr<const void>> owned;
   if (nodes.empty()) return owned;
   record_lineages(nodes);
   owned.reserve(2 * nodes.size());

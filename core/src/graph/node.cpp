@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "base/report.h"
-#include "graph/node_pool.h"
 
 namespace candor::detail {
 namespace {
@@ -31,7 +30,7 @@ Node::Node(const Primitive& kind, const Shape& result_shape, DType result_dtype)
 Node::~Node() {
   constexpr int most_levels = 32;
   if (inputs.empty() && payload == nullptr) return;
-  std::vector<NodePtr> owned = take_inputs();
+  Nodes owned = take_inputs();
   ThreadState& thread = thread_state;
   ++thread.nodes_freed;
   if (thread.freeing_depth == most_levels) {
@@ -50,7 +49,7 @@ Node::~Node() {
   if (--thread.freeing_depth == 0) thread.left_to_free = nullptr;
 }
 
-std::vector<NodePtr> Node::take_inputs() {
+Nodes Node::take_inputs() {
   if (std::exchange(is_spent, false)) {
     for (const NodePtr& input : inputs) input->spent_uses.fetch_sub(1, std::memory_order_relaxed);
   }
@@ -75,15 +74,15 @@ void reject_undefined_tensor() {
         .fix = "assign to it first, or pick one of the group, as in outputs[0]"});
 }
 
-std::vector<NodePtr> nodes_in(std::span<const Tensor> tensors) {
-  std::vector<NodePtr> nodes;
+Nodes nodes_in(std::span<const Tensor> tensors) {
+  Nodes nodes;
   nodes.reserve(tensors.size());
   for (const Tensor& tensor : tensors) nodes.push_back(node_of(tensor));
   return nodes;
 }
 
 NodePtr make_node(const Primitive& primitive, const Shape& shape, DType dtype) {
-  return std::allocate_shared<Node>(NodeAllocator<Node>(), primitive, shape, dtype);
+  return make_pooled<Node>(primitive, shape, dtype);
 }
 
 NodePtr make_leaf(const Shape& shape, DType dtype, BufferPtr value) {

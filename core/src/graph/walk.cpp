@@ -5,7 +5,7 @@
 
 namespace candor::detail {
 
-Walk::Walk(std::span<const NodePtr> roots, Follow follow) {
+Walk::Walk(std::span<const NodePtr> roots, Follow follow, Ownership ownership) {
   constexpr int unlisted = -1;
   constexpr std::size_t usual_size = 64;
   const std::uint64_t visit = next_visit();
@@ -15,7 +15,7 @@ Walk::Walk(std::span<const NodePtr> roots, Follow follow) {
     const NodePtr* node;
     std::span<const NodePtr> inputs;
   };
-  std::vector<Inner> inner;
+  PooledVector<Inner> inner;
   inner.reserve(usual_size);
   std::size_t node_count = 0;
   std::size_t edge_count = 0;
@@ -41,7 +41,7 @@ Walk::Walk(std::span<const NodePtr> roots, Follow follow) {
   const auto list = [&](const NodePtr& node) {
     if (node->index != unlisted) return;
     node->index = size();
-    nodes_.push_back(node);
+    nodes_.push_back(ownership == Ownership::shared ? node : NodePtr(NodePtr(), node.get()));
     first_edge_.push_back(static_cast<int>(edges_.size()));
   };
   // Leaves are listed by first use. Their ages differ from step to step, and would reorder them.

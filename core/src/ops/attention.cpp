@@ -65,7 +65,7 @@ Tensors record_attention(const Tensors& in, const AttentionSettings& settings) {
 Tensors record_attention_grad(const Tensors& in, const Tensors& results, const Tensor& upstream,
                               const AttentionSettings& settings) {
   static constexpr Primitive primitive{Op::attention_grad};
-  std::vector<NodePtr> nodes = nodes_in(in);
+  Nodes nodes = nodes_in(in);
   for (const Tensor& more : {results[0], results[1], upstream}) nodes.push_back(node_of(more));
   Tuple gradients;
   for (std::size_t i = 0; i < 3; ++i) gradients.results.push_back({in[i].shape(), DType::float32});

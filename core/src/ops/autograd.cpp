@@ -62,7 +62,7 @@ class VariableIndex {
 
  private:
   using Entry = std::pair<std::uint64_t, std::size_t>;
-  std::vector<Entry> entries_;
+  PooledVector<Entry> entries_;
 };
 
 /// Fails if a gradient that arrived at `node` should have gone on to one of the variables.
@@ -131,7 +131,7 @@ void custom_vjp(Backward& b) {
 
 /// Makes a read of the loss or of one gradient compute them all, in one pass each way.
 void join_cohort(const Tensor& loss, std::span<const Tensor> gradients, const Tensors& respect_to) {
-  const auto cohort = std::make_shared<Cohort>();
+  const auto cohort = make_pooled<Cohort>();
   cohort->members.reserve(gradients.size() + 1);
   for (const Tensor& tensor : respect_to) cohort->respect_to.push_back(node_of(tensor)->serial);
   const auto enlist = [&](const NodePtr& node) {
@@ -188,7 +188,7 @@ Gradients grad(const Tensor& loss, const std::vector<Variable>& variables, Locat
   const VariableIndex index(variables);
 
   // A variable is one node for each value that it has had in this step.
-  std::vector<char> wanted(walk.size());
+  PooledVector<char> wanted(walk.size());
   for (int i = 0; i < walk.size(); ++i) {
     wanted[i] = static_cast<char>(walk[i]->history_dropped || !index.places(*walk[i]).empty());
   }
@@ -211,7 +211,7 @@ Gradients grad(const Tensor& loss, const std::vector<Variable>& variables, Locat
     }
   }
   if (!any) reject_no_gradient(loss, variables);
-  std::vector<Tensor> gradients;
+  PooledVector<Tensor> gradients;
   gradients.reserve(entries.size());
   for (const Gradients::Entry& entry : entries) {
     if (entry.gradient.defined()) gradients.push_back(entry.gradient);
@@ -274,7 +274,7 @@ Tensor custom_gradient(const Tensor& value, const Tensors& inputs, GradientFunct
           .message = "the gradient function is empty",
           .fix = "pass a function from the result's gradient to the inputs' gradients"});
   }
-  std::vector<NodePtr> nodes = nodes_in(inputs);
+  Nodes nodes = nodes_in(inputs);
   nodes.insert(nodes.begin(), node_of(stop_gradient(value)));
   return record(custom_gradient_primitive, std::move(nodes), value.shape(), value.dtype(), {},
                 make_payload(std::move(backward)));

@@ -20,7 +20,7 @@ void Backward::accumulate(std::size_t i, const Tensor& gradient) {
 }
 
 Tensor Backward::transposed_by(const Primitive& transposed, const Tensor& base) const {
-  std::vector<NodePtr> inputs = nodes_of(upstream());
+  Nodes inputs = nodes_of(upstream());
   for (std::size_t i = 1; i < input_count(); ++i) inputs.push_back(node_of(input(i)));
   if (base.defined()) inputs.push_back(node_of(base));
   return record(transposed, std::move(inputs), input_shape(0), dtype(), node().attributes);
@@ -88,7 +88,7 @@ Walk walk_backward(const Tensor& output) {
 
 std::vector<Tensor> backpropagate(const Walk& walk, const Tensor& seed,
                                   std::span<const char> wanted) {
-  std::vector<Need> needed(walk.size());
+  PooledVector<Need> needed(walk.size());
   const auto feeds_on_needed = [&](int index) {
     return std::ranges::any_of(walk.inputs(index),
                                [&](int input) { return needed[input] != Need::none; });

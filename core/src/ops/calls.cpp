@@ -9,7 +9,7 @@ Tensors mark_call(const Tensors& results, const Tensors& inputs, Call call) {
   const auto shared = std::make_shared<const Call>(std::move(call));
   Tensors marks;
   for (const Tensor& result : results) {
-    std::vector<NodePtr> nodes = nodes_in(inputs);
+    Nodes nodes = nodes_in(inputs);
     nodes.insert(nodes.begin(), node_of(result));
     marks.push_back(record(mark_primitive, std::move(nodes), result.shape(), result.dtype(), {},
                            make_payload(CallResult{shared, marks.count(), results.count()})));

@@ -77,7 +77,7 @@ Tensor concat(const Tensors& parts, int axis, Location where) {
     check_sizes(shape);
     if (part.dtype() != dtype) dtype = promote(dtype, part.dtype());
   }
-  std::vector<NodePtr> inputs;
+  Nodes inputs;
   for (const Tensor& part : parts) inputs.push_back(node_of(cast(part, dtype)));
   return record(concat_primitive, std::move(inputs), shape, dtype, Axis{position});
 }

@@ -120,8 +120,7 @@ Shape common_shape(const Tensor& a, const Tensor& b) {
 }
 
 /// `promoted` is what the inputs' dtypes come to.
-Tensor record_map(Function function, std::vector<NodePtr> inputs, const Shape& shape,
-                  DType promoted) {
+Tensor record_map(Function function, Nodes inputs, const Shape& shape, DType promoted) {
   const Yields yields = facts_of(function).yields;
   const DType dtype = yields == Yields::truth  ? DType::boolean
                       : yields == Yields::real ? real_dtype(promoted)

@@ -21,7 +21,7 @@ void form_vjp(Backward& b);
 
 Tensor view_with_form(const Tensors& results, const Tensors& inputs, FusedForm form) {
   static constexpr Primitive primitive{Op::view, form_vjp};
-  std::vector<NodePtr> nodes = nodes_in(results);
+  Nodes nodes = nodes_in(results);
   for (const Tensor& input : inputs) nodes.push_back(node_of(input));
   return record(primitive, std::move(nodes), results[0].shape(), results[0].dtype(), {},
                 make_payload(FormUse{std::move(form), results.count()}));

@@ -69,7 +69,7 @@ bool Recomputation::lacks_copy(const Node& node, const Stretch& stretch) const {
 }
 
 void Recomputation::copy(const NodePtr& node) {
-  std::vector<NodePtr> inputs;
+  Nodes inputs;
   inputs.reserve(node->inputs.size());
   for (const NodePtr& input : node->inputs) {
     const auto found = copies_.find(input.get());
@@ -88,7 +88,7 @@ NodePtr Recomputation::stand_in(const NodePtr& node, const Node& user) {
   const Stretch* stretch = stretch_of(user);
   if (stretch == nullptr) return node;
   if (lacks_copy(*node, *stretch)) {
-    std::vector<NodePtr> missing{node};
+    Nodes missing{node};
     std::unordered_set<const Node*> seen;
     for (std::size_t next = 0; next < missing.size(); ++next) {
       for (const NodePtr& input : missing[next]->inputs) {

@@ -83,12 +83,15 @@ constexpr Primitive log_softmax_primitive{
 
 /// Applies a primitive that works on the last axis to any axis.
 Tensor along(const Primitive& primitive, const Tensor& x, int axis) {
+  const int position = axis_in(x.shape(), axis);
+  const auto along_last = [&](const Tensor& rows) {
+    return record(primitive, nodes_of(rows), rows.shape(), rows.dtype());
+  };
+  if (position == x.rank() - 1) return along_last(to_float(x));
   std::vector<int> order(x.rank());
   std::iota(order.begin(), order.end(), 0);
-  const int position = axis_in(x.shape(), axis);
   std::swap(order[position], order.back());
-  const Tensor rows = transpose(to_float(x), order);
-  return transpose(record(primitive, nodes_of(rows), rows.shape(), rows.dtype()), order);
+  return transpose(along_last(transpose(to_float(x), order)), order);
 }
 
 Tensor dense_targets(const Tensor& logits, const Tensor& targets) {

@@ -73,7 +73,7 @@ Tensors split_into(const Tensor& x, int axis, const std::vector<Shape>& shapes, 
 
 }  // namespace
 
-Tensors detail::record_tuple(const Primitive& primitive, std::vector<NodePtr> inputs, Tuple results,
+Tensors detail::record_tuple(const Primitive& primitive, Nodes inputs, Tuple results,
                              Attributes attributes) {
   // It has its first result's dtype, so that gradients know whether to come this way.
   const DType first = results.results.front().dtype;

@@ -25,7 +25,7 @@ void replace_rows_reference(const KernelArguments& io) {
 }
 
 /// The inputs of a gather's gradient: the rows, their places, and perhaps what they are added to.
-std::vector<NodePtr> scattered_by(const Node& node) {
+Nodes scattered_by(const Node& node) {
   if (node.op() != Op::scatter_add || std::get<Axis>(node.attributes).index != 0) return {};
   const std::scoped_lock lock(graph_mutex());
   return node.inputs;
@@ -37,7 +37,7 @@ std::optional<TableRows> rows_of_gradient(const Tensor& gradient) {
   Tensors places;
   Tensors values;
   for (NodePtr node = node_of(gradient); node != nullptr;) {
-    const std::vector<NodePtr> inputs = scattered_by(*node);
+    const Nodes inputs = scattered_by(*node);
     if (inputs.empty()) return std::nullopt;
     const std::int64_t count = inputs[1]->shape.elements();
     places.push_back(reshape(tensor_of(inputs[1]), {count}));

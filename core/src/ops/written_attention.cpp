@@ -102,7 +102,7 @@ bool match_scores(Tensor scores, WrittenAttention& found) {
   Tensor scale;
   const bool is_divided = is_map_of(*node_of(scores), Function::divide);
   if (is_divided || is_map_of(*node_of(scores), Function::multiply)) {
-    const std::vector<NodePtr>& sides = node_of(scores)->inputs;
+    const Nodes& sides = node_of(scores)->inputs;
     const std::size_t side = !is_divided && sides[0]->shape.rank() == 0 ? 1 : 0;
     if (sides[1 - side]->shape.rank() != 0) return false;
     scale = tensor_of(sides[1 - side]);
@@ -127,7 +127,7 @@ bool match_scores(Tensor scores, WrittenAttention& found) {
 
 /// The same from the softmax's input on.
 bool match_logits(const Tensor& logits, WrittenAttention& found) {
-  const std::vector<NodePtr>& in = node_of(logits)->inputs;
+  const Nodes& in = node_of(logits)->inputs;
   for (const std::size_t side : {0, 1}) {
     if (is_map_of(*node_of(logits), Function::where) && hides_scores(*in[2 - side]) &&
         match_scores(tensor_of(in[1 + side]), found)) {
@@ -219,7 +219,7 @@ Tensor fuse_written_attention(Tensor product, const Tensor& weights, const Tenso
   const std::optional<WrittenAttention> found = match_attention(weights, value);
   if (!found) return product;
   const UnmaskedScope unmasked;
-  std::vector<NodePtr> inputs = nodes_of(attend_by_kernel(*found, node.shape), product);
+  Nodes inputs = nodes_of(attend_by_kernel(*found, node.shape), product);
   for (const Tensor& x : found->bypassed) inputs.push_back(node_of(x));
   static constexpr Primitive primitive{Op::view, written_attention_vjp};
   return record(primitive, std::move(inputs), node.shape, node.dtype);

@@ -27,6 +27,13 @@ void fuse_neighbours(Program& program);
 /// Merges chains of Op::map into one Formula each, so that what lies between never reaches memory.
 void fuse_elementwise(Program& program);
 
+/// Takes large tensors through reductions and the element-wise work around them, a block of rows at
+/// a time: see RowBlocks. It must come after fuse_elementwise.
+void fuse_reductions(Program& program);
+
+/// Lets a cross-entropy's gradient give the loss too, as its first result, from one softmax.
+void fuse_loss_gradients(Program& program);
+
 /// Feeds the gradient of a few rows of a table to its update without the zeros between: see Fused.
 void fuse_sparse_gradients(Program& program);
 

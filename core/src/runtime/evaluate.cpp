@@ -86,7 +86,7 @@ void claim_collectives(const Walk& walk, std::vector<Claim>& claims) {
 
 std::vector<BufferPtr> run_walk(const Walk& walk, PlanRun run, Journal* journal,
                                 std::vector<Claim> claims) {
-  std::vector<const BufferPtr*> inputs;  // The walk holds them, so none is released.
+  PooledVector<const BufferPtr*> inputs;  // The walk holds them, so none is released.
   inputs.reserve(walk.size());
   for (int i = 0; i < walk.size(); ++i) {
     if (!is_input(walk, i)) continue;

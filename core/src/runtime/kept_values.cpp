@@ -11,7 +11,7 @@ void KeptValues::add(const NodePtr& node) {
 
 void KeptValues::release_unheld() {
   if (new_bytes_ < survivors_ * sizeof(Node)) return;
-  std::vector<NodePtr> alive;  // Outlives the lock, as it may be left the last owner.
+  Nodes alive;  // Outlives the lock, as it may be left the last owner.
   const std::scoped_lock lock(graph_mutex());
   std::erase_if(nodes_, [&](const std::weak_ptr<Node>& entry) {
     const NodePtr& node = alive.emplace_back(entry.lock());

@@ -19,7 +19,7 @@ std::size_t inputs_toward_passes(const Node& node) {
 
 /// From the oldest.
 std::vector<PassPtr> passes_behind(std::span<const Tensor> results) {
-  std::vector<NodePtr> roots;
+  Nodes roots;
   for (const Tensor& result : results) {
     if (node_of(result)->follows_pass) roots.push_back(node_of(result));
   }
@@ -39,7 +39,7 @@ std::vector<PassPtr> passes_behind(std::span<const Tensor> results) {
 std::vector<Tensor> added_losses_behind(std::span<const Tensor> results) {
   const auto follows_pass = [](const Tensor& x) { return node_of(x)->follows_pass.load(); };
   if (std::ranges::none_of(results, follows_pass)) return {};
-  const std::vector<NodePtr> roots = nodes_in(results);
+  const Nodes roots = nodes_in(results);
   const std::scoped_lock lock(graph_mutex());
   const Walk walk(roots, [](const Node& node) -> std::size_t {
     return node.follows_pass ? inputs_unless_stopped(node) : 0;
@@ -83,7 +83,7 @@ Step::Call::~Call() {
 }
 
 Tensors Step::Call::with_losses(const Tensors& results) {
-  const std::vector<NodePtr> losses = nodes_in(std::exchange(step_.losses_, {}));
+  const Nodes losses = nodes_in(std::exchange(step_.losses_, {}));
   if (node_of(results[0])->symbolic) return results;
   if (std::ranges::count(step_.loss_adders, *thread_state.site.layer) == 0) {
     step_.loss_adders.push_back(*thread_state.site.layer);
@@ -91,7 +91,7 @@ Tensors Step::Call::with_losses(const Tensors& results) {
   const Payload payload = make_payload(AddedLosses());
   Tensors marked;
   for (const Tensor& result : results) {
-    std::vector<NodePtr> inputs = losses;
+    Nodes inputs = losses;
     inputs.insert(inputs.begin(), node_of(result));
     const SiteScope site(site_of(*node_of(result)));
     const Tensor mark =

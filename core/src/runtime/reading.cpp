@@ -16,8 +16,8 @@ bool is_wanted(const NodePtr& node, int known) {
 }
 
 /// The members of the walk's cohorts that it leaves out, and that are yet to be computed.
-std::vector<NodePtr> companions_of(const Walk& walk) {
-  std::vector<NodePtr> found;
+Nodes companions_of(const Walk& walk) {
+  Nodes found;
   std::vector<const Cohort*> seen;
   const std::uint64_t visit = walk[0]->visit;
   for (int i = 0; i < walk.size(); ++i) {
@@ -98,7 +98,7 @@ void add_held_roots(Walk& walk) {
 Walk plan_read(std::span<const NodePtr> nodes, bool& with_cohorts) {
   const std::scoped_lock lock(graph_mutex());
   Walk walk(nodes, inputs_to_compute);
-  std::vector<NodePtr> roots = with_cohorts ? companions_of(walk) : std::vector<NodePtr>();
+  Nodes roots = with_cohorts ? companions_of(walk) : Nodes();
   with_cohorts = false;
   if (!roots.empty()) {
     roots.insert(roots.begin(), nodes.begin(), nodes.end());

@@ -9,8 +9,8 @@
 
 namespace candor::detail {
 
-Tensor record(const Primitive& primitive, std::vector<NodePtr> inputs, const Shape& shape,
-              DType dtype, Attributes attributes, Payload payload) try {
+Tensor record(const Primitive& primitive, Nodes inputs, const Shape& shape, DType dtype,
+              Attributes attributes, Payload payload) try {
   check_sizes(shape);
   NodePtr node = make_node(primitive, shape, dtype);
   node->symbolic = has_open_size(shape);

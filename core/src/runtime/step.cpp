@@ -114,11 +114,12 @@ void Step::stage(Update update) {
 }
 
 void Step::unfuse(std::size_t update) {
-  const std::vector<Variable>& state = updates_[update].state;
+  const PooledVector<Variable>& state = updates_[update].state;
   const std::shared_ptr<const UpdateRule> rule = std::move(updates_[update].rule);
   for (const Variable& variable : state) state_of(variable).staging().updated_by = nullptr;
+  const PooledVector<Tensor> arguments = std::move(updates_[update].arguments);
   const Tensors results = rule->unfused(std::vector<Tensor>(state.begin(), state.end()),
-                                        std::exchange(updates_[update].arguments, {}));
+                                        std::vector(arguments.begin(), arguments.end()));
   for (std::size_t i = 0; i < state.size(); ++i) stage(state[i], results[i]);
 }
 

@@ -107,7 +107,7 @@ class Step::Ending {
   }
 
   void run_plan() {
-    std::vector<NodePtr> roots;
+    Nodes roots;
     roots.reserve(held_.size() + essential_.size());
     roots.insert(roots.end(), held_.begin(), held_.end());
     roots.insert(roots.end(), essential_.begin(), essential_.end());
@@ -160,7 +160,7 @@ class Step::Ending {
 
   /// Recorded last of all, so that they run after everything that reads the old values.
   void record_updates() {
-    std::vector<Tensor> flags;
+    PooledVector<Tensor> flags;
     for (const Condition& condition : step_.conditions_) {
       if (std::ranges::count(flags, node_of(condition.holds), node_of) == 0) {
         flags.push_back(condition.holds);
@@ -177,13 +177,13 @@ class Step::Ending {
         }
       }
       if (update.rule == nullptr || update.by_rows) continue;
-      std::vector<NodePtr> state;
-      state.reserve(update.state.size());
+      Nodes state;
+      state.reserve(update.state.size() + update.arguments.size() + 8);  // And the constants.
       for (const Variable& variable : update.state) {
         const NodePtr& staged = state_of(variable).staging().value;
         state.push_back(staged != nullptr ? staged : updated_copy(state_of(variable)).committed);
       }
-      const std::vector<Tensor> arguments = std::move(update.arguments);
+      const auto arguments = std::move(update.arguments);
       updates_.push_back(node_of(update.rule->fused(std::move(state), arguments, gate)));
     }
   }
@@ -320,7 +320,7 @@ class Step::Ending {
   }
 
   void commit() {
-    std::vector<std::shared_ptr<const void>> history;  // Outlives the lock.
+    PooledVector<std::shared_ptr<const void>> history;  // Outlives the lock.
     const std::scoped_lock lock(graph_mutex());
     auto value = values_.begin();
     for (const NodePtr& node : held_) {
@@ -362,16 +362,16 @@ class Step::Ending {
   Journal* ahead_ = journal_ != nullptr && journal_->runs_ahead() ? journal_ : nullptr;
   NodePtr gate_;
   std::size_t gate_place_ = 0;
-  std::vector<NodePtr> updates_;
+  Nodes updates_;
   std::vector<RowWrite> row_writes_;
-  std::vector<VariableState*> assigned_;
-  std::vector<NodePtr> live_;
-  std::vector<NodePtr> held_;
+  PooledVector<VariableState*> assigned_;
+  Nodes live_;
+  Nodes held_;
   std::vector<std::pair<NodePtr, std::shared_ptr<const Error>>> failed_;  ///< Held too.
-  std::vector<NodePtr> essential_;  ///< The roots that the step cannot commit without.
+  Nodes essential_;  ///< The roots that the step cannot commit without.
   std::vector<OptionalAssignment> optional_;
   std::optional<Error> new_fault_;
-  std::vector<char> overwritable_;  ///< For each state variable of each update.
+  PooledVector<char> overwritable_;  ///< For each state variable of each update.
   std::vector<BufferPtr> values_;
 };
 

@@ -51,7 +51,7 @@ void* Tensor::allocate(std::size_t count, const Shape& shape, DType dtype, Locat
                                  count == 1 ? "1 was" : fmt::format("{} were", count)),
           .fix = "make the shape's sizes multiply to the number of values"});
   }
-  node_ = make_leaf(shape, dtype, std::make_shared<Buffer>(count * size_of(dtype)));
+  node_ = make_leaf(shape, dtype, make_pooled<Buffer>(count * size_of(dtype)));
   return node_->value->data();
 }
 

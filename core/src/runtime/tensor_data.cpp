@@ -23,7 +23,7 @@ double number_of(const Tensor& tensor) {
 }
 
 Tensors materialize(const Tensors& tensors) {
-  std::vector<NodePtr> missing;
+  Nodes missing;
   for (const Tensor& tensor : tensors) {
     if (!is_computed(tensor)) missing.push_back(node_of(tensor));
   }

@@ -60,7 +60,7 @@ UpdateRule::UpdateRule(Definition definition, std::span<const Variable> state,
   if (std::ranges::any_of(state, differs)) return;
   const Tensors old = placeholders_like(state);
   const Tensors given = placeholders_like(arguments);
-  std::vector<NodePtr> results;
+  Nodes results;
   try {
     const RandomScope apart(0);  // Only one replica traces, and all have to draw alike.
     results = nodes_in(definition_(old, given));
@@ -76,7 +76,7 @@ UpdateRule::UpdateRule(Definition definition, std::span<const Variable> state,
 UpdateRule::Trace UpdateRule::trace(const Tensors& state, const Tensors& arguments,
                                     const Walk& walk) {
   Trace traced;
-  std::vector<NodePtr> slots = nodes_in(state);
+  Nodes slots = nodes_in(state);
   for (std::size_t place = 0; place < arguments.count(); ++place) {
     for (int i = 0; i < walk.size(); ++i) {
       if (walk[i] != node_of(arguments[place])) continue;
@@ -126,12 +126,11 @@ std::vector<double> UpdateRule::constants() const {
   return numbers;
 }
 
-Tensor UpdateRule::fused(std::vector<NodePtr> state, std::span<const Tensor> arguments,
-                         const Tensor& gate) const {
+Tensor UpdateRule::fused(Nodes state, std::span<const Tensor> arguments, const Tensor& gate) const {
   const Shape shape = state.front()->shape;
   const DType dtype = state.front()->dtype;
   const auto& [formula, used, constants] = *trace_;
-  std::vector<NodePtr> inputs = std::move(state);
+  Nodes inputs = std::move(state);
   inputs.reserve(formula->arguments + 1);
   for (const std::size_t place : used) inputs.push_back(node_of(arguments[place]));
   inputs.insert(inputs.end(), constants.begin(), constants.end());

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "graph/node_pool.h"
+#include "base/block_pool.h"
 #include "plan/plan_cache.h"
 #include "runtime/kept_values.h"
 #include "runtime/step.h"
@@ -12,7 +12,7 @@ namespace candor::detail {
 /// The part of a thread's state that owns memory. It is freed when the thread ends, and made anew
 /// if a later destructor computes.
 struct Workspace {
-  NodePool nodes;
+  BlockPool blocks;
   PlanCache cpu_plans{open_cpu()};
   std::map<int, PlanCache> gpu_plans;  ///< By device index.
   KeptValues kept;

@@ -37,11 +37,11 @@ bool ends_mask_in_keras_3_16(const Layer& layer, const NodePtr& result) {
 }
 
 /// The first result of each call of a layer, in order.
-std::vector<NodePtr> layer_calls(const Model& model, const std::vector<Layer>& layers) {
+Nodes layer_calls(const Model& model, const std::vector<Layer>& layers) {
   if (std::ranges::none_of(layers, makes_a_mask)) return {};
   const Trace trace = trace_inference(model);
   const auto everything = [](const Node& node) { return std::span<const NodePtr>(node.inputs); };
-  std::vector<NodePtr> nodes = nodes_between(trace.inputs, trace.outputs, everything);
+  Nodes nodes = nodes_between(trace.inputs, trace.outputs, everything);
   std::erase_if(nodes, [](const NodePtr& node) {
     const LayerResult* result = layer_result_of(*node);
     return result == nullptr || result->index > 0;

@@ -45,7 +45,7 @@ bool is_convolution(const Node& node) {
 
 class FeatureOrders {
  public:
-  explicit FeatureOrders(const std::vector<NodePtr>& nodes) {
+  explicit FeatureOrders(const Nodes& nodes) {
     for (const NodePtr& node : nodes) follow_forward(*node);
     for (const NodePtr& node : std::views::reverse(nodes)) follow_back(*node);
   }
@@ -111,7 +111,7 @@ class FeatureOrders {
 }  // namespace
 
 Reorderings find_reorderings(const Model& model) {
-  const std::vector<NodePtr> nodes = nodes_between({}, trace_inference(model).outputs, operands_of);
+  const Nodes nodes = nodes_between({}, trace_inference(model).outputs, operands_of);
   const FeatureOrders orders(nodes);
   Reorderings found;
   const auto note = [&](const VariableTag* weight, int axis, const std::vector<int>* places) {

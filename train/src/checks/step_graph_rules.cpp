@@ -57,7 +57,7 @@ void step_fits_in_memory(const FitFacts& fit, Findings& findings) {
   if (fit.gradients == nullptr) return;
   const OptimizerState& optimizer = OptimizerAccess::state(fit.compiled.options.optimizer);
   const std::size_t slots = optimizer.slot_names().size();
-  std::vector<NodePtr> roots;
+  Nodes roots;
   double gradients = 0;
   double new_slots = 0;
   for (const auto& [weight, gradient] : *fit.gradients) {

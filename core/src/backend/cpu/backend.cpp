@@ -158,7 +158,7 @@ class CpuPlan final : public Plan {
       const Output& output = outputs_[i];
       BufferPtr& result = results[i];
       if (BufferPtr reused = reused_by(output, run, results)) result = std::move(reused);
-      if (result == nullptr) result = std::make_shared<Buffer>(output.bytes);
+      if (result == nullptr) result = make_pooled<Buffer>(output.bytes);
       if (output.is_written()) result->keep_only(nullptr);
       addresses_[output.storage] = result->data();
     }
@@ -224,6 +224,8 @@ class CpuBackend final : public Backend {
     fuse_upsampling(program);
     fuse_neighbours(program);
     fuse_elementwise(program);
+    fuse_reductions(program);
+    fuse_loss_gradients(program);
     fuse_sparse_gradients(program);
   }
 

@@ -199,13 +199,17 @@ Kernel make_matmul(const Instruction& instruction) {
   const bool is_long = p.k > most_unblocked_terms;
   // With a transposed left side it is a kernel's gradient, which adds in blocks.
   const bool is_like_a_layer = batch.count == 1 && (p.transpose_a ? !p.transpose_b : !is_long);
-  if (is_like_a_layer && has_few_rows(p)) return finished(make_few_rows(p), instruction);
+  Convolution c = convolution_of(p);
+  c.precision = instruction.precision;
+  c.infers = instruction.infers;
+  // Reading the weights is all that a few rows cost, and kept in bfloat16 they are half as large.
+  const bool keeps_pairs = c.infers && paired_loops(c) != nullptr;
+  if (is_like_a_layer && has_few_rows(p) && !keeps_pairs) {
+    return finished(make_few_rows(p), instruction);
+  }
   // Packing a few rows' weights would cost more than using them, unless they are kept.
   const bool is_small = p.k * p.n <= 1 << 16;
-  if (is_like_a_layer && (p.transpose_a || p.m >= 4 || (instruction.infers && is_small))) {
-    Convolution c = convolution_of(p);
-    c.precision = instruction.precision;
-    c.infers = instruction.infers;
+  if (is_like_a_layer && (p.transpose_a || p.m >= 4 || (c.infers && is_small) || keeps_pairs)) {
     if (!p.transpose_a) return kernel_of(choose_algorithm(c), instruction);
     Instruction bare = instruction;
     bare.fused = {};

@@ -59,7 +59,8 @@ class BlockPlan {
   std::vector<void*> operands_;
 };
 
-/// A thread's scratch memory has its totals, then one block's sums, and then its arena.
+/// A thread's scratch memory has its totals, one block's sums, what it has set aside of its totals,
+/// and its arena.
 class BlockRunner {
  public:
   explicit BlockRunner(const Instruction& instruction)
@@ -76,7 +77,7 @@ class BlockRunner {
     // Only the last thread can have the short block.
     if (blocks_->programs.size() > 1) plans_.emplace_back(blocks_->programs.back());
     part_bytes_ =
-        2 * sums_bytes_ + aligned(std::max(whole.arena_bytes(), plans_.back().arena_bytes()));
+        3 * sums_bytes_ + aligned(std::max(whole.arena_bytes(), plans_.back().arena_bytes()));
   }
 
   std::size_t scratch_bytes() const { return threads_.parts() * part_bytes_; }
@@ -84,11 +85,20 @@ class BlockRunner {
   void operator()(const Operands& io) {
     threads_.run([&](int part, std::int64_t begin, std::int64_t end) {
       std::byte* scratch = io.scratch + part * part_bytes_;
+      std::byte* set_aside = scratch + 2 * sums_bytes_;
+      // One total of many blocks would drift.
+      constexpr std::int64_t blocks_in_total = 128;
+      const bool is_long = end - begin > blocks_in_total;
       std::fill_n(scratch, sums_bytes_, std::byte{0});
+      if (is_long) std::fill_n(set_aside, sums_bytes_, std::byte{0});
       for (std::int64_t i = begin; i < end; ++i) {
         const bool is_short = (i + 1) * blocks_->block_rows > blocks_->rows;
         run_block(is_short ? plans_.back() : plans_[part], io, i * blocks_->block_rows, scratch);
+        if (!is_long || i % blocks_in_total != 0) continue;
+        add_sums(scratch, set_aside);
+        std::fill_n(scratch, sums_bytes_, std::byte{0});
       }
+      if (is_long) add_sums(set_aside, scratch);
     });
     for (int part = 1; part < threads_.parts(); ++part) {
       add_sums(io.scratch + part * part_bytes_, io.scratch);
@@ -125,7 +135,7 @@ class BlockRunner {
       plan.output(i) = io.out<std::byte>(i) + first_row * blocks_->outputs[i].row_bytes;
     }
     for (const Sum& sum : sums_) plan.output(sum.output) = scratch + sums_bytes_ + sum.offset;
-    plan.run(scratch + 2 * sums_bytes_);
+    plan.run(scratch + 3 * sums_bytes_);
     add_sums(scratch + sums_bytes_, scratch);
   }
 

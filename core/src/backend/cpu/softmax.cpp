@@ -142,9 +142,10 @@ void write_loss(const Operands& io, const Row& row, std::int64_t classes, bool s
   io.out()[row.index] = loss;
 }
 
-void write_gradient(const Operands& io, const Row& row, std::int64_t classes, bool sparse) {
+void write_gradient(const Operands& io, const Row& row, std::int64_t classes, bool sparse,
+                    float* gradient) {
   const float upstream = io.in(2)[row.index];
-  float* out = io.out() + row.index * classes;
+  float* out = gradient + row.index * classes;
   if (sparse) {
     const float scale = upstream / row.total;
     map_row(row.exponentials, out, classes, [=](auto values) { return values * scale; });
@@ -181,16 +182,16 @@ Kernel make_cross_entropy(const Instruction& instruction) {
   const SoftmaxRows rows(instruction.inputs[0]);
   const bool sparse = instruction.inputs[1].dtype == DType::int32;
   const bool gradient = instruction.op == Op::cross_entropy_grad;
+  const bool loss = !gradient || instruction.outputs.size() == 2;  // See fuse_loss_gradients.
   const auto run = [=](const Operands& io) {
     if (sparse) {
       check_indices({io.in<std::int32_t>(1), static_cast<std::size_t>(rows.count())},
                     rows.classes());
     }
-    if (gradient) {
-      rows.for_each(io, [&](const Row& row) { write_gradient(io, row, rows.classes(), sparse); });
-    } else {
-      rows.for_each(io, [&](const Row& row) { write_loss(io, row, rows.classes(), sparse); });
-    }
+    rows.for_each(io, [&](const Row& row) {
+      if (loss) write_loss(io, row, rows.classes(), sparse);
+      if (gradient) write_gradient(io, row, rows.classes(), sparse, io.out(loss ? 1 : 0));
+    });
   };
   return {run, rows.scratch_bytes(),
           gradient ? std::vector<std::size_t>{0} : std::vector<std::size_t>{}};

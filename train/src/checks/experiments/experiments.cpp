@@ -13,7 +13,7 @@ double cost_of(const Node& node) {
   const auto width = [](const NodePtr& x) {
     return static_cast<double>(std::max<std::int64_t>(x->shape[-1], 1));
   };
-  const std::vector<NodePtr>& in = node.inputs;
+  const Nodes& in = node.inputs;
   if (in.empty() || node.op() == Op::view) return 0;
   const auto results = static_cast<double>(node.shape.elements());
   double cost = 32 * std::max(results, size(in[0]) * (node.op() == Op::gather ? 0 : 1));

@@ -26,10 +26,10 @@ Batch spread_rows(const HeldRows& held, std::int64_t count) {
 
 /// The log has the last hold on a result that has been dropped. One of several may well be spare.
 void note_dropped_results(std::vector<LoggedCall>& calls) {
-  std::vector<NodePtr> in_use;
+  Nodes in_use;
   std::vector<std::weak_ptr<Node>> results;
   for (LoggedCall& call : calls) {
-    const std::vector<NodePtr> own = std::exchange(call.results, {});
+    const Nodes own = std::exchange(call.results, {});
     const bool is_read = own[0]->is_spent || own[0]->value != nullptr;
     if (own.size() > 1 || is_read) in_use.insert(in_use.end(), own.begin(), own.end());
     results.emplace_back(own[0]);
@@ -76,7 +76,7 @@ Trial Lab::record(const Batch& some, bool in_training) const {
   set_seed(0);  // Layers with a seed of their own then start over too, inside the scope.
   const Context ctx = Context().with_training(in_training);
   Tensors outputs = model(some.x, ctx);
-  std::vector<NodePtr> roots = nodes_in(outputs);
+  Nodes roots = nodes_in(outputs);
   Results results;
   if (in_training) {
     results = objective.measure(some, outputs, ctx);

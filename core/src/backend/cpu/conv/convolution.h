@@ -37,6 +37,8 @@ struct Convolution {
   bool is_depthwise() const {
     return window.groups > 1 && window.groups == x[-1] && x[-1] == y[-1];
   }
+  /// Whether its images are too large for the cores' caches, and so worth fetching ahead.
+  bool streams() const { return x.elements() + y.elements() > 1 << 18; }
   /// The direct algorithm adds those up in blocks, as long as it has no epilogue to apply.
   bool has_long_patches() const {
     return pass != Op::conv_kernel_grad && taps() * source()[-1] > most_unblocked_terms;

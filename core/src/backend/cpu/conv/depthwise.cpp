@@ -15,6 +15,7 @@ class DepthwisePatches {
       : channels_(c.x[-1]),
         last_tap_(c.is_transposed() ? (c.taps() - 1) * channels_ : 0),
         tap_step_(c.is_transposed() ? -1 : 1),
+        streams_(c.streams()),
         pixels_(c.target().without(-1).elements()),
         regions_(regions_of(c)) {}
 
@@ -27,7 +28,7 @@ class DepthwisePatches {
       Aheads parts;
       const std::int64_t first = pixels_ * (slab + 1) / slabs + done;
       done += pixels;
-      if (first + pixels > pixels_) return parts;
+      if (!streams_ || first + pixels > pixels_) return parts;
       std::ranges::transform(tensors, parts.begin(), [&](const Ahead& whole) {
         if (whole.start == nullptr) return Ahead();
         const double each = static_cast<double>(whole.floats) / static_cast<double>(pixels_);
@@ -66,6 +67,7 @@ class DepthwisePatches {
   std::int64_t channels_;
   std::int64_t last_tap_;
   std::int64_t tap_step_;
+  bool streams_;
   std::int64_t pixels_;
   std::vector<Region> regions_;
 };

@@ -36,6 +36,7 @@ class Direct {
   explicit Direct(const Convolution& convolution)
       : c_(convolution),
         has_long_patches_(c_.has_long_patches()),
+        streams_(c_.streams()),
         pixels_(c_.target().without(-1).elements()),
         columns_(c_.target()[-1]),
         loops_(&product_loops(columns_)),
@@ -45,11 +46,12 @@ class Direct {
         paired_source_(pairs_ != nullptr ? c_.source().elements() / 2 : 0),
         regions_(regions_of(c_.with_source(c_.source().with(-1, depth_)))),
         taps_(taps_in_use()),
-        keeps_weights_(c_.infers && pairs_ == nullptr && std::ssize(taps_) == c_.taps() &&
+        keeps_weights_(c_.infers && std::ssize(taps_) == c_.taps() &&
                        pixels_ <= most_rows_for_keeping),
         grid_(threads_for((terms_of(regions_) + pixels_) * round_up(columns_, loops_->lanes)),
               pixels_, columns_, columns_in_cache(), *loops_),
-        packed_(*loops_, c_.taps() * c_.source()[-1], grid_.block_columns()) {}
+        packed_(*loops_, c_.taps() * c_.source()[-1], grid_.block_columns()),
+        kept_(*loops_, c_.taps() * depth_, columns_) {}
 
   std::int64_t scratch_floats() const {
     return grid_.parts() * packed_.floats + paired_source_.count();
@@ -58,15 +60,13 @@ class Direct {
   /// All columns as panels, so any block of them is laid out as `pack` would have it.
   std::optional<Kernel::Packing> packing() const {
     if (!keeps_weights_) return std::nullopt;
-    const PanelLayout all(*loops_, c_.taps() * depth_, columns_);
     // The buffer's size tells the depth.
-    const std::uint64_t layout =
-        (columns_ << 32) + (c_.taps() << 8) + (loops_->lanes << 1) + (c_.is_transposed() ? 1 : 0);
+    const std::uint64_t layout = (columns_ << 32) + (c_.taps() << 8) + (loops_->lanes << 2) +
+                                 (pairs_ != nullptr ? 2 : 0) + (c_.is_transposed() ? 1 : 0);
     const auto write = [self = *this](const std::byte* weights, std::byte* packed) {
-      self.pack(reinterpret_cast<const float*>(weights), {0, self.columns_},
-                reinterpret_cast<float*>(packed));
+      self.pack_to_keep(reinterpret_cast<const float*>(weights), reinterpret_cast<float*>(packed));
     };
-    return Kernel::Packing{layout, {round_up(all.floats, 2 * cache_line) * sizeof(float), write}};
+    return Kernel::Packing{layout, {round_up(kept_.floats, 2 * cache_line) * sizeof(float), write}};
   }
 
   void operator()(Factors io) const {
@@ -103,7 +103,7 @@ class Direct {
   static constexpr std::int64_t most_rows_for_keeping = 1024;
 
   const float* kept(const Factors& io, std::int64_t column) const {
-    return io.packed + divide_up(std::min(column, columns_), packed_.width) * packed_.panel_step;
+    return io.packed + divide_up(std::min(column, columns_), kept_.width) * kept_.panel_step;
   }
 
   /// The pixels after `rows`, on both sides. But kept weights come from main memory, so then the
@@ -118,7 +118,7 @@ class Direct {
       return {Ahead{start + floats * rows.begin / region.pixels(),
                     floats * rows.size() / region.pixels()}};
     }
-    if (rows.end == region.pixels()) return {};
+    if (!streams_ || rows.end == region.pixels()) return {};
     return {after(io.first + region.runs.back().offset, patches, rows),
             columns.size() == columns_ ? after(io.result, places, rows) : Ahead()};
   }
@@ -140,7 +140,7 @@ class Direct {
   std::int64_t columns_in_cache() const {
     // Tiles copy the patches for each block of columns, and their CPUs have large caches.
     const std::int64_t few = keeps_weights_ ? 8192 : 65'536;
-    const std::int64_t cached_weights = is_on_tiles(c_) ? 262'144 : few;
+    const std::int64_t cached_weights = is_on_tiles(c_) && !keeps_weights_ ? 262'144 : few;
     const std::int64_t depth = std::max<std::int64_t>(1, std::ssize(taps_) * depth_);
     return divide_up(cached_weights, depth);
   }
@@ -154,6 +154,14 @@ class Direct {
         pairs_->pair_rows({2 * depth_, packed_.width, panel, packed_.width, panel, packed_.width});
       });
     }
+  }
+
+  void pack_to_keep(const float* weights, float* all) const {
+    std::vector<float> panel(packed_.panel_step);
+    kept_.for_each({0, columns_}, all, [&](Range columns, float* to) {
+      pack(weights, columns, panel.data());
+      std::copy_n(panel.begin(), kept_.panel_step, to);
+    });
   }
 
   void multiply(const Factors& io, const Region& region, Range pixels, Range columns,
@@ -173,7 +181,7 @@ class Direct {
                              .patches = patches.data(),
                              .runs = region.runs.data(),
                              .run_count = std::ssize(region.runs),
-                             .right = packed_.at(packed),
+                             .right = (io.packed != nullptr ? kept_ : packed_).at(packed),
                              .result = io.result + columns.begin,
                              .places = places.data(),
                              .epilogue = moved(io.epilogue, columns.begin, columns.begin),
@@ -186,6 +194,7 @@ class Direct {
 
   Convolution c_;
   bool has_long_patches_;
+  bool streams_;
   std::int64_t pixels_;
   std::int64_t columns_;
   const ProductLoops* loops_;
@@ -197,7 +206,8 @@ class Direct {
   std::vector<std::int64_t> taps_;
   bool keeps_weights_;
   Grid grid_;
-  PanelLayout packed_;
+  PanelLayout packed_;  ///< With room for the weights before they are paired.
+  PanelLayout kept_;
 };
 
 }  // namespace

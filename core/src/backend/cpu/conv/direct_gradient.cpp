@@ -15,6 +15,7 @@ class DirectGradient {
  public:
   explicit DirectGradient(const Convolution& convolution)
       : filters_(convolution.y[-1]),
+        streams_(convolution.streams()),
         pixels_(convolution.y.without(-1).elements()),
         depth_(convolution.taps() * convolution.x[-1]),
         stride_down_(convolution.window.height().stride),
@@ -72,8 +73,8 @@ class DirectGradient {
                                  {pixels / (is_on_tiles(c) ? 256 : 32), pixels / 3, 1.5});
   }
 
-  /// Its pixels are too scattered to fetch ahead.
-  bool is_border(const Region& region) const { return 4 * region.pixels() < pixels_; }
+  /// A border's pixels are too scattered.
+  bool fetches(const Region& region) const { return streams_ && 4 * region.pixels() >= pixels_; }
 
   static Range overlap(const Run& run, Range rows) {
     return {std::max(run.row, rows.begin), std::min(run.row + run.length, rows.end)};
@@ -130,7 +131,7 @@ class DirectGradient {
               while (end < pixels.size() && patches[end] - patches[end - 1] == step) ++end;
               // What lies as far ahead as this block is long.
               const auto later = [&](const float* tensor, std::span<const std::int64_t> offsets) {
-                if (is_border(region)) return Ahead();
+                if (!fetches(region)) return Ahead();
                 return Ahead{after(tensor, offsets, pixels).start + (offsets[first] - offsets[0]),
                              offsets[end - 1] - offsets[first]};
               };
@@ -172,7 +173,7 @@ class DirectGradient {
                    scratch + staged_.floats + (rows.begin - piece.rows.begin), patch_step_,
                    patches.data()});
     }
-    if (is_border(region)) return {};
+    if (!fetches(region)) return {};
     return {
         fetches_patches_ ? after(io.first + region.runs.back().offset, patches, pixels) : Ahead(),
         cut_.columns == filters_ ? after(io.second, places, pixels) : Ahead()};
@@ -196,6 +197,7 @@ class DirectGradient {
   }
 
   std::int64_t filters_;
+  bool streams_;
   std::int64_t pixels_;
   std::int64_t depth_;  ///< The gradient's rows: taps times channels.
   std::int64_t stride_down_;

@@ -13,6 +13,7 @@ class Tiling {
  public:
   explicit Tiling(const Convolution& c)
       : side_(7 - c.window.width().size),
+        streams_(c.streams()),
         source_(c.source()),
         target_(c.target()),
         padding_{c.window.height().pad_before, c.window.width().pad_before},
@@ -63,7 +64,7 @@ class Tiling {
   }
 
   Ahead part_of(const float* tensor, const Shape& images, Range tiles, std::int64_t lead) const {
-    if (tensor == nullptr) return {};
+    if (tensor == nullptr || !streams_) return {};
     const std::int64_t floats = images.elements();
     const double each = static_cast<double>(floats) / static_cast<double>(count());
     const auto place = [&](std::int64_t tile) {
@@ -74,6 +75,7 @@ class Tiling {
   }
 
   std::int64_t side_;
+  bool streams_;
   Shape source_;
   Shape target_;
   Margins padding_;

@@ -72,6 +72,7 @@ SoftmaxSums exponentiate_row(const float* logits, std::int64_t count, float* out
   const float largest = fold_lanes(larger(most[0], most[1]), larger);
   Vector total{};
   for_each_vector(count, [&](std::int64_t at, auto part) {
+    __builtin_prefetch(logits + count + at, 0, 2);  // The next row.
     part.store(out + at, exp_of_negative(part.load(logits + at) - largest));
     total += part.load(out + at);
   });
