@@ -89,6 +89,8 @@ candor_variant(unfused CANDOR_OPTIMIZE=0)
 candor_variant(portable CANDOR_ISA=portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CANDOR_SANITIZERS)
   candor_variant(avx2 CANDOR_ISA=avx2)
+  set(numerical *Bfloat16*)
+  candor_variant(no_amx CANDOR_ISA=avx512)
 endif()
 
 add_test(NAME variant.unfused_replicas COMMAND candor_replica_tests --gtest_brief=1 --gtest_filter=*/3:ReplicaFault.*)

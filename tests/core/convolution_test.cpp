@@ -191,12 +191,12 @@ TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
   Dice dice(4);
   for (int trial = 0; trial < 24; ++trial) {
     const int most = trial % 4 == 0 ? 200 : 30;
-    const LargeConvolution c{
-        {dice.between(1, 9), dice.between(3, 9), dice.between(3, 9), 2 * dice.between(8, most)},
-        dice.between(1, 3),
-        2,
-        2 * dice.between(8, most),
-        dice.flip()};
+    const LargeConvolution c{{dice.between(1, 9), dice.between(3, trial % 3 == 1 ? 60 : 9),
+                              dice.between(3, 9), 2 * dice.between(8, most)},
+                             dice.between(1, 3),
+                             2,
+                             2 * dice.between(8, most),
+                             dice.flip()};
     EXPECT_EQ(expect_naive_results(c, dice.between(1, 3),
                                    is_available ? "direct, bfloat16" : "direct", dice),
               3);
@@ -208,7 +208,7 @@ TEST(Convolution, Bfloat16RoundsTheFactorsOrSaysThatItCannot) {
 }
 
 TEST(Convolution, InferenceKeepsWeightsInBfloat16) {
-  if (detail::cpu::pair_loops() == nullptr || current_device() != "cpu:0") return;
+  const bool has_pairs = detail::cpu::pair_loops() != nullptr && current_device() == "cpu:0";
   Dice dice(5);
   const auto coarse = [](const Shape& shape) { return round(random_normal(shape) * 16) / 16; };
   for (int trial = 0; trial < 12; ++trial) {
@@ -225,12 +225,14 @@ TEST(Convolution, InferenceKeepsWeightsInBfloat16) {
     };
     compute();
     const Tensors exact = compute();  // Which has kept the same weights in float32.
-    set_product_precision(ProductPrecision::bfloat16);
+    if (has_pairs) set_product_precision(ProductPrecision::bfloat16);
     for (int use = 0; use < 3; ++use) {
       const Tensors rounded = compute();
       for (const detail::Kernel& kernel : detail::plans_of_this_thread().latest().kernels()) {
-        EXPECT_EQ(kernel.name, "direct, bfloat16");
-        EXPECT_TRUE(kernel.packing.has_value());
+        if (has_pairs) {
+          EXPECT_EQ(kernel.name, "direct, bfloat16");
+          EXPECT_TRUE(kernel.packing.has_value());
+        }
       }
       for (std::size_t i = 0; i < exact.count(); ++i) expect_close(rounded[i], exact[i], 0);
     }

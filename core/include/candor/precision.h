@@ -12,6 +12,7 @@ enum class ProductPrecision {
 
 /// Lets convolutions and matrix products, on every thread, multiply in less than float32 wherever
 /// that is faster. If no device has instructions for it, it warns and they stay in float32.
+/// In bfloat16, inference on the CPU also keeps its copy of the weights at half the size.
 void set_product_precision(ProductPrecision precision, Location where = Location::current());
 /// The one in use.
 ProductPrecision product_precision();

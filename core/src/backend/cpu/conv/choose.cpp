@@ -21,7 +21,8 @@ bool suits_winograd(const Convolution& c) {
   const std::int64_t in = divide_up(depth, lanes);
   const std::int64_t out = divide_up(c.target()[-1], lanes);
   const std::int64_t each_tile = tile_points * depth * out + transform * (in + out);
-  const std::int64_t pairs_gain = is_on_tiles(c) ? 5 : 2;
+  // Tiles gain by the columns that share each copy of a patch.
+  const std::int64_t pairs_gain = is_on_tiles(c) ? std::min<std::int64_t>(out, 6) : 2;
   const std::int64_t directly = terms_of(c) * out / (paired_loops(c) != nullptr ? pairs_gain : 1);
   // For one vector of a filter. Transformed, deep ones no longer fit in a core's cache; and in
   // inference the direct algorithm has its weights ready.
