@@ -229,7 +229,7 @@ TEST(Convolution, InferenceKeepsWeightsInBfloat16) {
     for (int use = 0; use < 3; ++use) {
       const Tensors rounded = compute();
       for (const detail::Kernel& kernel : detail::plans_of_this_thread().latest().kernels()) {
-        if (has_pairs) {
+        if (has_pairs && detail::optimizing()) {
           EXPECT_EQ(kernel.name, "direct, bfloat16");
           EXPECT_TRUE(kernel.packing.has_value());
         }

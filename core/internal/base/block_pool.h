@@ -31,8 +31,9 @@ class BlockPool {
 
   static void deallocate(void* block, std::size_t bytes) {
     Shelf* shelf = shelf_for(bytes);
-    if (shelf == nullptr || thread_state.block_pool->room_ < largest)
+    if (shelf == nullptr || thread_state.block_pool->room_ < largest) {
       return ::operator delete(block);
+    }
     thread_state.block_pool->room_ -= bytes_of(size_class(bytes));
     shelf->first = new (block) Spare{shelf->first};
   }
@@ -58,7 +59,7 @@ class BlockPool {
   void empty();
 
   std::array<Shelf, largest / grain> shelves_{};
-  std::size_t room_;  ///< For more spare bytes.
+  std::size_t room_ = 0;  ///< For more spare bytes.
 };
 
 template <class T>
@@ -74,7 +75,7 @@ struct PoolAllocator {
     return static_cast<T*>(BlockPool::allocate(count * sizeof(std::array<T, 1>)));
   }
   void deallocate(T* block, std::size_t count) {
-    BlockPool::deallocate(block, count * sizeof(std::array<T, 1>));
+    BlockPool::deallocate(static_cast<void*>(block), count * sizeof(std::array<T, 1>));
   }
   friend bool operator==(PoolAllocator, PoolAllocator) = default;
 };

@@ -11,7 +11,10 @@ constexpr std::size_t most_spare_bytes = 2 << 20;
 
 }  // namespace
 
-BlockPool::BlockPool() : room_(most_spare_bytes) { thread_state.block_pool = this; }
+BlockPool::BlockPool() {
+  empty();
+  thread_state.block_pool = this;
+}
 
 BlockPool::~BlockPool() {
   if (thread_state.block_pool == this) thread_state.block_pool = nullptr;

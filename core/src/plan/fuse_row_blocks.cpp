@@ -22,8 +22,9 @@ void fuse_row_blocks(Program& program) {
   const auto is_product_of_rows = [=](const Instruction& i) {
     return i.op == Op::matmul && i.inputs[0].shape[0] == rows;
   };
-  if (groups.member_count() < fewest_instructions || groups.leaves_out_any(is_product_of_rows))
+  if (groups.member_count() < fewest_instructions || groups.leaves_out_any(is_product_of_rows)) {
     return;
+  }
   const auto fuse = [](Program& block) {
     fuse_neighbours(block);
     fuse_elementwise(block);

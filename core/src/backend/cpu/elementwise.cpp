@@ -162,8 +162,9 @@ class Elementwise {
   [[gnu::always_inline]] void fetch_ahead(const Operands& io, std::int64_t begin,
                                           std::int64_t term) const {
     constexpr std::int64_t line = 64 / sizeof(T);
-    if (formula_.terms.size() < 4 || elements_ < fits_in_cache || begin + 3 * block > elements_)
+    if (formula_.terms.size() < 4 || elements_ < fits_in_cache || begin + 3 * block > elements_) {
       return;
+    }
     for (std::int64_t at = term * line; at < block; at += std::ssize(formula_.terms) * line) {
       for (const int argument : streamed_) {
         __builtin_prefetch(io.in<T>(argument) + begin + 2 * block + at, 0, 2);

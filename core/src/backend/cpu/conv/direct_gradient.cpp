@@ -116,46 +116,51 @@ class DirectGradient {
   void sum_in_place(const Factors& io, const Piece& piece, std::int64_t share, float* gradient,
                     float* scratch) const {
     multiply(piece, 0, scratch, gradient, false);
-    std::array<std::int64_t, most_pixels> patches;
-    std::array<std::int64_t, most_pixels> places;
     for (const Region& region : regions_) {
       Range{0, region.pixels()}
           .share(share, tasks_.shares())
           .in_blocks(block_pixels_, [&](Range pixels) {
-            region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
-            const Panels right =
-                gradients_of(io, piece.columns, std::span(places).first(pixels.size()), scratch);
-            for (std::int64_t first = 0, end = 1; first < pixels.size(); first = end++) {
-              // The patches up to `end` are evenly spaced.
-              const std::int64_t step = end < pixels.size() ? patches[end] - patches[first] : 0;
-              while (end < pixels.size() && patches[end] - patches[end - 1] == step) ++end;
-              // What lies as far ahead as this block is long.
-              const auto later = [&](const float* tensor, std::span<const std::int64_t> offsets) {
-                if (!fetches(region)) return Ahead();
-                return Ahead{after(tensor, offsets, pixels).start + (offsets[first] - offsets[0]),
-                             offsets[end - 1] - offsets[first]};
-              };
-              Ahead gradients = cut_.columns == filters_ ? later(io.second, places) : Ahead();
-              for (const Run& run : region.runs) {
-                const Range rows = overlap(run, piece.rows);
-                if (rows.size() <= 0) continue;
-                const bool is_new = &run == &region.runs.back() || stride_down_ > 1;
-                loops_->multiply_matrices(
-                    {.rows = rows.size(),
-                     .columns = piece.columns.size(),
-                     .depth = end - first,
-                     .left = io.first + (patches[first] + run.offset + (rows.begin - run.row)),
-                     .left_row_step = 1,
-                     .left_depth_step = step,
-                     .right = staged_.at(right.data + first * staged_.width),
-                     .result = gradient + rows.begin * filters_ + piece.columns.begin,
-                     .result_row_step = filters_,
-                     .accumulate = true,
-                     .ahead = is_new ? later(io.first + run.offset, patches) : Ahead(),
-                     .also_ahead = std::exchange(gradients, {})});
-              }
-            }
+            add_in_place(io, region, pixels, piece, gradient, scratch);
           });
+    }
+  }
+
+  void add_in_place(const Factors& io, const Region& region, Range pixels, const Piece& piece,
+                    float* gradient, float* scratch) const {
+    std::array<std::int64_t, most_pixels> patches;
+    std::array<std::int64_t, most_pixels> places;
+    region.locate(pixels.begin, pixels.size(), patches.data(), places.data());
+    const Panels right =
+        gradients_of(io, piece.columns, std::span(places).first(pixels.size()), scratch);
+    for (std::int64_t first = 0, end = 1; first < pixels.size(); first = end++) {
+      // The patches up to `end` are evenly spaced.
+      const std::int64_t step = end < pixels.size() ? patches[end] - patches[first] : 0;
+      while (end < pixels.size() && patches[end] - patches[end - 1] == step) ++end;
+      // What lies as far ahead as this block is long.
+      const auto later = [&](const float* tensor, std::span<const std::int64_t> offsets) {
+        if (!fetches(region)) return Ahead();
+        return Ahead{after(tensor, offsets, pixels).start + (offsets[first] - offsets[0]),
+                     offsets[end - 1] - offsets[first]};
+      };
+      Ahead gradients = cut_.columns == filters_ ? later(io.second, places) : Ahead();
+      for (const Run& run : region.runs) {
+        const Range rows = overlap(run, piece.rows);
+        if (rows.size() <= 0) continue;
+        const bool is_new = &run == &region.runs.back() || stride_down_ > 1;
+        loops_->multiply_matrices(
+            {.rows = rows.size(),
+             .columns = piece.columns.size(),
+             .depth = end - first,
+             .left = io.first + (patches[first] + run.offset + (rows.begin - run.row)),
+             .left_row_step = 1,
+             .left_depth_step = step,
+             .right = staged_.at(right.data + first * staged_.width),
+             .result = gradient + rows.begin * filters_ + piece.columns.begin,
+             .result_row_step = filters_,
+             .accumulate = true,
+             .ahead = is_new ? later(io.first + run.offset, patches) : Ahead(),
+             .also_ahead = std::exchange(gradients, {})});
+      }
     }
   }
 

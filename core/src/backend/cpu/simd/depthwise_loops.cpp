@@ -85,8 +85,9 @@ void depthwise_gradient(const PatchProduct& product, const Aheads& ahead) {
   const PatchProduct p = product;
   SteadyFetch fetch = fetch_over(p, ahead);
   std::int64_t row = 0;
-  for (; row + pixels_at_once <= p.rows; row += pixels_at_once)
+  for (; row + pixels_at_once <= p.rows; row += pixels_at_once) {
     add_pixels<pixels_at_once>(p, row, fetch);
+  }
   for (; row + 2 <= p.rows; row += 2) add_pixels<2>(p, row, fetch);
   for (; row < p.rows; ++row) add_pixels<1>(p, row, fetch);
 }
