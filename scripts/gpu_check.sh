@@ -75,7 +75,7 @@ stage_sanitizer() {
   local sanitize=(timeout 150 compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes all)
   local kernels=("$build/tests/candor_replica_tests" --gtest_brief=1 --gtest_filter='Gpu.*-Gpu.Exhausted*')
   local ops=("$build/tests/candor_tests" --gtest_brief=1
-    --gtest_filter='Fusion.*:Pooling.*:Array.*:Recurrent.*:Sorting.*:SparseUpdates.*-Fusion.ADoubled*')
+    --gtest_filter='Fusion.*:Pooling.*:Array.*:Recurrent.*:Sorting.*:SparseUpdates.*-Fusion.ADoubled*:Fusion.AMean*')
   export CANDOR_TEST_DEVICE=gpu:0
   "${sanitize[@]}" "${kernels[@]}" && "${sanitize[@]}" "${ops[@]}" &&
     "${sanitize[@]}" --tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Attends*:Gpu.WorksOn*'
