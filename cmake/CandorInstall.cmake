@@ -2,18 +2,53 @@
 
 include(CMakePackageConfigHelpers)
 
-set(components interop train distribute data optim layers core)
-foreach(component IN LISTS components)
-  install(TARGETS candor_${component} EXPORT candor-targets)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/candor)
+
+# Installs <name>.pc. The arguments after the name are its link line.
+function(candor_install_pc name)
+  list(JOIN ARGN " " link_line)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+             OUTPUT_VARIABLE libdir_to_includedir)
+  configure_file(cmake/candor.pc.in ${name}.pc.in @ONLY)
+  file(GENERATE OUTPUT ${name}.pc INPUT ${PROJECT_BINARY_DIR}/${name}.pc.in)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+foreach(component IN LISTS candor_components)
   install(DIRECTORY ${component}/include/ TYPE INCLUDE)
 endforeach()
-install(TARGETS candor EXPORT candor-targets)
+
+if(BUILD_SHARED_LIBS)
+  install(TARGETS candor_shared EXPORT candor-targets)
+  candor_install_pc(candor -lcandor)
+else()
+  list(TRANSFORM candor_components PREPEND candor_ OUTPUT_VARIABLE archives)
+  install(TARGETS candor ${archives} EXPORT candor-targets)
+  list(REVERSE archives)
+  list(TRANSFORM archives PREPEND -l)
+  get_property(needed GLOBAL PROPERTY candor_libraries)
+  list(APPEND needed ${candor_fmt})
+  # These are headers, or are spelt otherwise.
+  list(FILTER needed EXCLUDE REGEX "BUILD_INTERFACE|^(MPI|OpenMP|Threads)::")
+  list(REMOVE_DUPLICATES needed)
+  list(TRANSFORM needed REPLACE ".+" "$<TARGET_LINKER_FILE:\\0>")
+  if(CANDOR_MPI)
+    list(APPEND needed ${MPI_CXX_LIBRARIES})
+  endif()
+  candor_install_pc(candor ${archives} ${needed} ${OpenMP_CXX_LIBRARIES} -pthread)
+endif()
+
+if(CANDOR_BUILD_C_API)
+  install(DIRECTORY c_api/include/ TYPE INCLUDE)
+  install(TARGETS candor_c EXPORT candor-c-targets)
+  install(EXPORT candor-c-targets NAMESPACE candor:: DESTINATION ${package_dir})
+  candor_install_pc(candor_c -lcandor_c)
+endif()
 if(CANDOR_BUILD_CLI)
   install(TARGETS candor_cli)
 endif()
 install(FILES LICENSE TYPE DOC)
 
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/candor)
 install(EXPORT candor-targets NAMESPACE candor:: DESTINATION ${package_dir})
 configure_package_config_file(cmake/candor-config.cmake.in candor-config.cmake
                               INSTALL_DESTINATION ${package_dir} NO_CHECK_REQUIRED_COMPONENTS_MACRO)
@@ -23,42 +58,6 @@ install(FILES ${PROJECT_BINARY_DIR}/candor-config.cmake
               cmake/CandorLibraries.cmake
               cmake/FindOneDNN.cmake
         DESTINATION ${package_dir})
-
-list(TRANSFORM components PREPEND -lcandor_ OUTPUT_VARIABLE link_line)
-if(NOT BUILD_SHARED_LIBS)
-  set(needed OneDNN::OneDNN fmt::fmt ZLIB::ZLIB PNG::PNG JPEG::JPEG LibCSV::LibCSV Utf8proc::Utf8proc ISAL::ISAL
-    PCRE2::PCRE2 LibExif::LibExif)
-  if(CANDOR_LEPTONICA)
-    list(APPEND needed Leptonica::Leptonica)
-  endif()
-  if(CANDOR_CURL)
-    list(APPEND needed CURL::libcurl)
-  endif()
-  if(CANDOR_HDF5)
-    list(APPEND needed LibHDF5::LibHDF5 LibZip::LibZip)
-  endif()
-  if(CANDOR_ONNX)
-    list(APPEND needed onnx onnx_proto protobuf::libprotobuf)
-  endif()
-  if(CANDOR_CUDA)
-    list(APPEND needed CUDA::cudart CUDA::cublasLt CuDNN::CuDNN NCCL::NCCL)
-  endif()
-  list(TRANSFORM needed REPLACE ".+" "$<TARGET_FILE:\\0>")
-  if(CANDOR_MPI)
-    list(APPEND needed ${MPI_CXX_LIBRARIES})
-  endif()
-  get_target_property(runtimes OneDNN::OneDNN INTERFACE_LINK_LIBRARIES)
-  if(runtimes)
-    list(APPEND needed ${runtimes} -Wl,-rpath,$<TARGET_FILE_DIR:OneDNN::OneDNN>)
-  endif()
-  list(APPEND link_line ${needed} ${OpenMP_CXX_LIBRARIES} -pthread)
-endif()
-list(JOIN link_line " " link_line)
-cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
-           OUTPUT_VARIABLE libdir_to_includedir)
-configure_file(cmake/candor.pc.in candor.pc.in @ONLY)
-file(GENERATE OUTPUT candor.pc INPUT ${PROJECT_BINARY_DIR}/candor.pc.in)
-install(FILES ${PROJECT_BINARY_DIR}/candor.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # Only shared libraries can say which packages they depend on. The deb preset builds those.
 if(PROJECT_IS_TOP_LEVEL AND BUILD_SHARED_LIBS)

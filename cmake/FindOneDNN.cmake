@@ -3,8 +3,8 @@
 # oneDNN's own package file is not used: Debian's asks for the OpenCL SDK, which the CPU engine does
 # not need.
 
-find_path(OneDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp HINTS ${OneDNN_HINTS} PATH_SUFFIXES include)
-find_library(OneDNN_LIBRARY dnnl HINTS ${OneDNN_HINTS} PATH_SUFFIXES lib)
+find_path(OneDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp PATH_SUFFIXES include)
+find_library(OneDNN_LIBRARY dnnl PATH_SUFFIXES lib)
 mark_as_advanced(OneDNN_INCLUDE_DIR OneDNN_LIBRARY)
 
 if(OneDNN_INCLUDE_DIR)
@@ -25,12 +25,4 @@ if(OneDNN_FOUND AND NOT TARGET OneDNN::OneDNN)
   set_target_properties(OneDNN::OneDNN PROPERTIES
     IMPORTED_LOCATION "${OneDNN_LIBRARY}"
     INTERFACE_INCLUDE_DIRECTORIES "${OneDNN_INCLUDE_DIR}")
-
-  # conda-forge's oneDNN needs the newer C++ and OpenMP runtimes that it is installed with.
-  cmake_path(GET OneDNN_LIBRARY PARENT_PATH OneDNN_LIBRARY_DIR)
-  if(EXISTS "${OneDNN_LIBRARY_DIR}/../conda-meta" AND EXISTS "${OneDNN_LIBRARY_DIR}/libgomp.so")
-    set_property(TARGET OneDNN::OneDNN PROPERTY
-      INTERFACE_LINK_LIBRARIES "${OneDNN_LIBRARY_DIR}/libstdc++.so.6")
-    set(OpenMP_gomp_LIBRARY "${OneDNN_LIBRARY_DIR}/libgomp.so" CACHE FILEPATH "")
-  endif()
 endif()

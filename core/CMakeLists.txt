@@ -1,6 +1,16 @@
-candor_component(core EXCEPT backend/cuda/ backend/cpu/simd/)
-target_link_libraries(candor_core PRIVATE OneDNN::OneDNN OpenMP::OpenMP_CXX
-  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+if(WIN32)
+  set(other_platform platform/posix)
+  # windows.h has macros with common names.
+  set_source_files_properties(src/base/platform/windows.cpp PROPERTIES
+    COMPILE_DEFINITIONS "NOMINMAX=1;WIN32_LEAN_AND_MEAN" SKIP_UNITY_BUILD_INCLUSION ON)
+else()
+  set(other_platform platform/windows)
+endif()
+candor_component(core EXCEPT backend/cuda/ backend/cpu/simd/ backend/cpu/onednn/ ${other_platform})
+candor_needs(OpenMP::OpenMP_CXX Threads::Threads)
+candor_part(backend/cpu/onednn IF CANDOR_ONEDNN NEEDS OneDNN::OneDNN OpenMP::OpenMP_CXX)
+set_source_files_properties(src/base/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS CANDOR_VERSION="${PROJECT_VERSION}" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Under a name of its own, Eigen shares no template with a user's, which may be built with other flags.
 target_link_libraries(candor_core PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
@@ -12,7 +22,7 @@ function(candor_simd_target name sources)
   set(target candor_simd_${name})
   list(TRANSFORM sources REPLACE ".+" "src/backend/cpu/simd/\\0.cpp")
   add_library(${target} OBJECT ${sources})
-  candor_configure(${target})
+  candor_configure_objects(${target})
   target_include_directories(${target} PRIVATE include internal src)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
   # Renaming Eigen's namespace keeps the linker from sharing its templates between instruction sets.
@@ -26,6 +36,7 @@ function(candor_simd_target name sources)
     target_compile_options(${target} PRIVATE -O3)
   endif()
   target_sources(candor_core PRIVATE $<TARGET_OBJECTS:${target}>)
+  set_property(GLOBAL APPEND PROPERTY candor_objects $<TARGET_OBJECTS:${target}>)
 endfunction()
 
 set(loops array_math channel_loops multiply_loops packing_loops pool_loops winograd_loops table)

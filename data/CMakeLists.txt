@@ -1,10 +1,11 @@
-if(CANDOR_LEPTONICA)
-  candor_component(data USES core EXCEPT leptonica/absent)
-  target_link_libraries(candor_data PRIVATE Leptonica::Leptonica)
-else()
-  candor_component(data USES core EXCEPT leptonica/decoder)
+candor_component(data USES core EXCEPT src/csv/ src/image/ src/text/)
+candor_needs(${candor_zlib} Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen>)
+
+candor_part(csv IF CANDOR_CSV
+  NEEDS LibCSV::LibCSV Utf8proc::Utf8proc OpenMP::OpenMP_CXX $<BUILD_INTERFACE:FastFloat::FastFloat>)
+candor_part(image IF CANDOR_IMAGES NEEDS PNG::PNG JPEG::JPEG LibExif::LibExif OpenMP::OpenMP_CXX)
+if(CANDOR_IMAGES)
+  candor_part(image/leptonica IF CANDOR_LEPTONICA NEEDS Leptonica::Leptonica)
 endif()
-target_link_libraries(candor_data PRIVATE ZLIB::ZLIB Threads::Threads
-  $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_link_libraries(candor_data PRIVATE JPEG::JPEG LibCSV::LibCSV LibExif::LibExif OpenMP::OpenMP_CXX PNG::PNG
-  Utf8proc::Utf8proc $<BUILD_INTERFACE:FastFloat::fast_float>)
+candor_part(text)
+candor_part(text/unicode IF CANDOR_TEXT NEEDS Utf8proc::Utf8proc)

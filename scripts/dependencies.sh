@@ -11,11 +11,11 @@ if [[ -n ${CANDOR_SHARED:-} ]]; then CANDOR_SHARED=$(realpath --canonicalize-mis
 # shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libdnnl-dev libeigen3-dev libfmt-dev zlib1g-dev libcli11-dev
   libgtest-dev libgmock-dev nlohmann-json3-dev libbenchmark-dev libcurl4-openssl-dev
-  libcsv-dev libfast-float-dev libjpeg-dev libpng-dev libutf8proc-dev libisal-dev libprotozero-dev
+  libcsv-dev libfast-float-dev libjpeg-dev libpng-dev libutf8proc-dev libprotozero-dev
   libpcre2-dev libexif-dev)
 # shellcheck disable=SC2034
 test_packages=(libopenmpi-dev openmpi-bin iproute2 pkg-config
-  libleptonica-dev libhdf5-dev libzip-dev libonnx-dev libonnx-testdata libprotobuf-dev)
+  libleptonica-dev libhdf5-dev libzip-dev libonnx-dev libonnx-testdata libprotobuf-dev python3)
 
 say() { echo "candor: $*" >&2; }
 
@@ -39,7 +39,8 @@ apt_install() {
   fi
   local package missing=() as_root=()
   for package in "$@"; do
-    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+    # One may be there for several architectures.
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
       missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
@@ -51,28 +52,8 @@ apt_install() {
     as_root=(sudo)
   fi
   say "installing with ${as_root[*]/%/ }apt-get: ${missing[*]}"
+  if [[ ${missing[*]} == *:arm64* ]]; then "${as_root[@]}" dpkg --add-architecture arm64; fi
   "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying with the lists at hand"
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}" >&2
-}
-
-system_has_onednn3() {
-  grep -qsE 'define DNNL_VERSION_MAJOR +[3-9]' /usr/include/oneapi/dnnl/dnnl_version.h
-}
-
-# Puts oneDNN 3 where CMakeLists.txt looks for it, if the system's is older and micromamba is here.
-provide_onednn3() {
-  local prefix=$cache/onednn
-  [[ -e $prefix/complete || -n ${OneDNN_ROOT:-} ]] && return
-  rm -rf "$prefix" # What an interrupted installation left.
-  system_has_onednn3 && return
-  command -v micromamba >/dev/null || return 0
-  say "installing oneDNN 3 from conda-forge into $prefix"
-  if micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    'onednn=3.*=omp*' >&2; then
-    touch "$prefix/complete"
-  else
-    rm -rf "$prefix"
-    say "that failed, so the system's oneDNN is used"
-  fi
 }

@@ -1,16 +1,33 @@
-find_package(GTest REQUIRED CONFIG)
-include(GoogleTest)
+option(CANDOR_UNIT_TESTS "Build the tests that use GoogleTest, beside those of whole programs" ON)
 
 cmake_path(SET default_shared NORMALIZE "${PROJECT_SOURCE_DIR}/../shared")
+list(TRANSFORM candor_parts REPLACE ".+" "CANDOR_\\0=1" OUTPUT_VARIABLE present)
+list(TRANSFORM candor_absent_parts REPLACE ".+" "CANDOR_\\0=0" OUTPUT_VARIABLE absent)
+set(candor_part_flags ${present} ${absent})
+
+include(shipping.cmake)
+if(NOT CANDOR_UNIT_TESTS)
+  return()
+endif()
+
+if(CMAKE_CROSSCOMPILING)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  target_compile_options(gtest PRIVATE -O0)
+  target_compile_options(gmock PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED CONFIG)
+endif()
+include(GoogleTest)
 
 add_library(candor_test_support OBJECT distribute/scenario.cpp support/main.cpp support/support.cpp)
 candor_configure(candor_test_support)
 target_include_directories(candor_test_support PUBLIC .)
 candor_look_inside(candor_test_support PUBLIC core data train)
-target_compile_definitions(candor_test_support PUBLIC CANDOR_DEFAULT_SHARED="${default_shared}")
+target_compile_definitions(candor_test_support PUBLIC CANDOR_DEFAULT_SHARED="${default_shared}" ${candor_part_flags})
 # The tests spend their time in the library, and compile several times faster unoptimized.
 target_compile_options(candor_test_support PUBLIC -O0)
-target_link_libraries(candor_test_support PUBLIC candor::candor GTest::gmock fmt::fmt OpenMP::OpenMP_CXX)
+target_link_libraries(candor_test_support PUBLIC candor GTest::gmock ${candor_fmt} OpenMP::OpenMP_CXX)
 
 # Compiled apart from their programs, as cuda.cmake links them once more.
 function(candor_test_cases name)
@@ -27,22 +44,30 @@ endfunction()
 
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   core/*.cpp layers/*.cpp optim/*.cpp data/*.cpp train/*.cpp mistakes/*.cpp interop/*.cpp)
-list(FILTER cases EXCLUDE REGEX "interop/keras|interop/onnx_import|train/host_test")
+list(FILTER cases EXCLUDE REGEX "train/host_test")
+
+# Leaves out the sources that match `pattern` unless the part is in the build. They need these libraries.
+macro(candor_part_tests part pattern)
+  if(CANDOR_${part})
+    list(APPEND test_libraries ${ARGN})
+  else()
+    list(FILTER cases EXCLUDE REGEX "${pattern}")
+  endif()
+endmacro()
+candor_part_tests(CSV "data/csv_")
+candor_part_tests(IMAGES "data/images_|interop/tensorboard_" JPEG::JPEG)
+candor_part_tests(TEXT "data/vocabulary_|interop/tokenizer_")
+candor_part_tests(HDF5 "interop/keras_" LibHDF5::LibHDF5 LibZip::LibZip)
+candor_part_tests(ONNX "interop/onnx_import_" onnx)
+candor_part_tests(TENSORBOARD "interop/tensorboard_")
+
+if(WIN32)
+  list(FILTER cases EXCLUDE REGEX "interop/hub_|interop/mock_server")  # The server has POSIX's sockets.
+endif()
+
 candor_test_cases(candor_test_cases support/oracle.cpp ${cases})
-target_link_libraries(candor_test_cases PRIVATE Eigen3::Eigen JPEG::JPEG nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(candor_test_cases PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json ${candor_zlib} ${test_libraries})
 candor_look_inside(candor_test_cases PRIVATE layers optim interop)
-target_compile_definitions(candor_test_cases PRIVATE CANDOR_CURL=$<BOOL:${CANDOR_CURL}>
-  CANDOR_LEPTONICA=$<BOOL:${CANDOR_LEPTONICA}> CANDOR_ONNX=$<BOOL:${CANDOR_ONNX}>)
-if(CANDOR_HDF5)
-  target_sources(candor_test_cases PRIVATE interop/keras_test.cpp interop/keras_masks_test.cpp
-    interop/keras_attention_test.cpp interop/keras_compile_test.cpp interop/keras_scores_test.cpp
-    interop/keras_forms_test.cpp)
-  target_link_libraries(candor_test_cases PRIVATE LibHDF5::LibHDF5 LibZip::LibZip)
-endif()
-if(CANDOR_ONNX)
-  target_sources(candor_test_cases PRIVATE interop/onnx_import_test.cpp)
-  target_link_libraries(candor_test_cases PRIVATE onnx)
-endif()
 
 candor_test_program(candor_tests)
 target_link_libraries(candor_tests PRIVATE candor_test_cases)
@@ -55,7 +80,6 @@ candor_test_cases(candor_replica_cases
   distribute/faults_test.cpp
   distribute/strategy_test.cpp
   train/host_test.cpp)
-target_compile_definitions(candor_replica_cases PRIVATE CANDOR_CUDA=$<BOOL:${CANDOR_CUDA}>)
 candor_test_program(candor_replica_tests)
 target_link_libraries(candor_replica_tests PRIVATE candor_replica_cases)
 
@@ -102,6 +126,6 @@ endif()
 if(CANDOR_CUDA)
   include(cuda.cmake)
 endif()
-if(NOT CANDOR_SANITIZERS)
+if(NOT CANDOR_SANITIZERS AND NOT CMAKE_CROSSCOMPILING)
   include(programs.cmake)
 endif()

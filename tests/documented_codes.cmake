@@ -1,7 +1,7 @@
 # Fails unless the sources use, and docs/diagnostics.md explains, exactly the codes of the list.
 
 set(used)
-foreach(folder core layers optim data distribute train interop)
+foreach(folder core layers optim data distribute train interop c_api)
   file(GLOB_RECURSE sources ${ROOT}/${folder}/src/* ${ROOT}/${folder}/internal/*)
   foreach(source IN LISTS sources)
     file(STRINGS ${source} lines REGEX "\\.code = ")

@@ -22,7 +22,7 @@ expect() {
   local condition=$1 values
   shift
   if ! "$example" "$@" >output 2>errors; then
-    if [[ $name == finetune ]] && grep -E 'download-failed|not-in-build' errors; then exit 77; fi
+    if [[ $name == finetune || $name == transfer ]] && grep -E 'download-failed|not-in-build' errors; then exit 77; fi
     fail "it failed: $(cat errors)"
   fi
   cat output

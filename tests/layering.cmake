@@ -1,7 +1,7 @@
 # Fails on an include that points up a floor of core, across to another back end, or into another
 # component's src/. ROOT is the tree to check.
 
-set(components core layers optim data distribute train interop)
+set(components core layers optim data distribute train interop c_api)
 set(floors base graph plan backend runtime analysis ops serialize)
 
 function(reject source header reason)

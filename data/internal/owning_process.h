@@ -1,13 +1,12 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "base/platform.h"
 #include "base/report.h"
 
 // A forked child has a copy of every object, but none of the threads that served them.
@@ -31,7 +30,8 @@ class OwningProcess {
   /// How many forks lie behind this process. It is asked in every step, where getpid would be slow.
   static int generation() {
     static constinit std::atomic<int> forks = 0;
-    [[maybe_unused]] static const int watched = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+    [[maybe_unused]] static const bool is_watching =
+        platform::on_fork(nullptr, nullptr, [] { ++forks; });
     return forks.load(std::memory_order_relaxed);
   }
 

@@ -27,7 +27,7 @@ ByteReader::ByteReader(std::string path) : path_(std::move(path)) {
   // Refuses folders, and pipes, which would keep open waiting.
   size_ = std::filesystem::file_size(path_, error);
   if (error) reject_read(path_, error);
-  file_.open(path_, std::ios::binary | std::ios::ate);
+  file_.open(std::filesystem::path(path_), std::ios::binary | std::ios::ate);
   if (!file_) reject_read(path_, last_read_error());
   size_ = file_.tellg();  // A new checkpoint may have taken the name since.
 }

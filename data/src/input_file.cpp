@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -29,7 +30,7 @@ InputFile::InputFile(std::filesystem::path path, std::string source)
   const std::filesystem::path zipped = path_.string() + ".gz";
   std::error_code ignored;
   if (!exists(path_, ignored) && exists(zipped, ignored)) path_ = zipped;
-  file_.reset(gzopen(path_.c_str(), "rbe"));
+  file_.reset(gzdopen(platform::open_for_reading(path_), "rb"));
   if (file_ == nullptr) reject_unreadable(path_, errno, source_);
   gzbuffer(file_.get(), 1 << 17);
 }

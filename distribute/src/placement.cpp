@@ -1,12 +1,11 @@
 #include "placement.h"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/cores.h"
+#include "base/platform.h"
 #include "base/report.h"
 #include "candor/device.h"
 #include "plan/slice.h"
@@ -29,9 +28,7 @@ std::string why_absent(const std::string& device) {
 
 /// This worker's place among those that are on its host and may use the same processors.
 Slice among_neighbours(Network& network, const std::vector<int>& processors) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::string own = fmt::format("{} {}", host.data(), processors);
+  const std::string own = fmt::format("{} {}", platform::host_name(), processors);
   const std::vector<std::string> all = network.gather(own);
   return {static_cast<int>(std::count(all.begin(), all.begin() + network.rank(), own)),
           static_cast<int>(std::ranges::count(all, own))};

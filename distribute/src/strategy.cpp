@@ -27,31 +27,6 @@ std::shared_ptr<Team> team_in_one_process(const std::vector<std::string>& device
                              where);
 }
 
-std::shared_ptr<Team> team_among_workers(const MultiWorkerOptions& options, Location where) {
-  const OpScope scope("MultiWorkerMirroredStrategy", where);
-  check_devices(options.devices);
-  require_positive("timeout_seconds", options.timeout_seconds);
-  auto workers = std::make_unique<Workers>(connect_workers(options.timeout_seconds));
-  Network& network = workers->network();
-
-  const RandomKey stream = stream_position();
-  const Claim claim{
-      Claim::Topic::action,
-      gpu_index_of(options.devices.front()) ? "makes a strategy on GPUs" : "makes a strategy",
-      "at " + describe(where)};
-  const std::vector<Workers::Notes> notes =
-      workers->agree({&claim, 1}, {options.devices.size(), stream.seed, stream.draw});
-  set_stream_position({notes.front()[1], notes.front()[2]});
-  Mirror::Size size{0, static_cast<int>(options.devices.size()), 0};
-  for (int worker = 0; worker < network.size(); ++worker) {
-    if (worker == network.rank()) size.first_id = size.replicas;
-    size.replicas += static_cast<int>(notes[worker][0]);
-  }
-  std::vector<Placement> devices = place(options.devices, &network);
-  if (network.size() == 1) workers = nullptr;
-  return make_threaded<Team>(std::move(devices), std::move(workers), size, where);
-}
-
 void run_alone(const Job& job) {
   const Replica replica = replica_for(job, 0, 1);
   const MirrorScope no_mirror(nullptr);
@@ -232,10 +207,6 @@ void Strategy::launch(const RunArguments& arguments, Location where,
 
 MirroredStrategy::MirroredStrategy(const std::vector<std::string>& devices, Location where)
     : Strategy(team_in_one_process(devices, where)) {}
-
-MultiWorkerMirroredStrategy::MultiWorkerMirroredStrategy(const MultiWorkerOptions& options,
-                                                         Location where)
-    : Strategy(team_among_workers(options, where)) {}
 
 bool launched_by_mpi() {
   return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"},

@@ -1,13 +1,7 @@
 #include "download.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <chrono>
 #include <filesystem>
@@ -23,11 +17,12 @@ constexpr int most_fruitless_tries = 5;
 constexpr int longest_wait_seconds = 60;
 constexpr long range_not_satisfiable = 416;
 
-void check_cache_write(ssize_t status, const std::string& path) {
-  if (status >= 0) return;
+template <class Action>
+auto in_cache(const std::string& path, Action action) try {
+  return action();
+} catch (const std::system_error& error) {
   fail({.code = "file-unwritable",
-        .message =
-            fmt::format("'{}' cannot be written: {}", path, std::generic_category().message(errno)),
+        .message = fmt::format("'{}' cannot be written: {}", path, error.code().message()),
         .fix = "free some space, or set HF_HUB_CACHE to a folder that this user can write to"});
 }
 
@@ -83,44 +78,32 @@ HttpResponse request_rest(HttpRequest request, PartialFile& file, std::string& v
 
 }  // namespace
 
-PartialFile::PartialFile(std::string path) : path_(std::move(path)) {
-  make_folder_of(path_);
-  while (!open_alone()) close(file_);
-}
+PartialFile::PartialFile(std::string path)
+    : path_(std::move(path)),
+      file_(in_cache(path_,
+                     [&] {
+                       make_folder_of(path_);
+                       return platform::OutputFile(path_, platform::OutputFile::Opening::alone);
+                     })),
+      size_(in_cache(path_, [&] { return file_.size(); })) {}
 
 PartialFile::~PartialFile() {
-  if (!published_ && size() == 0) unlink(path_.c_str());
-  close(file_);
+  if (!published_ && size_ == 0) file_.remove();
 }
-
-/// Returns false if another process published or removed the file while this one waited for it.
-bool PartialFile::open_alone() {
-  file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
-  check_cache_write(file_, path_);
-  if (flock(file_, LOCK_EX) != 0) return errno != EINTR;  // Some network disks have no locks.
-  struct stat held{};
-  struct stat named{};
-  return fstat(file_, &held) == 0 && stat(path_.c_str(), &named) == 0 &&
-         held.st_ino == named.st_ino;
-}
-
-std::int64_t PartialFile::size() const { return lseek(file_, 0, SEEK_END); }
 
 void PartialFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file_, bytes.data(), bytes.size());
-    if (written < 0 && errno == EINTR) continue;
-    check_cache_write(written, path_);
-    bytes.remove_prefix(written);
-  }
+  in_cache(path_, [&] { file_.append(bytes); });
+  size_ += std::ssize(bytes);
 }
 
-void PartialFile::clear() { check_cache_write(ftruncate(file_, 0), path_); }
+void PartialFile::clear() {
+  in_cache(path_, [&] { file_.truncate(0); });
+  size_ = 0;
+}
 
 void PartialFile::publish(const std::string& target) {
   make_folder_of(target);
-  check_cache_write(fsync(file_), path_);
-  check_cache_write(rename(path_.c_str(), target.c_str()), target);
+  in_cache(target, [&] { file_.publish(target); });
   published_ = true;
 }
 

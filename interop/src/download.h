@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/platform.h"
 #include "http/http.h"
 
 namespace candor::detail {
@@ -18,7 +19,7 @@ class PartialFile {
   ~PartialFile();
 
   const std::string& path() const { return path_; }
-  std::int64_t size() const;
+  std::int64_t size() const { return size_; }
 
   void append(std::string_view bytes);
   void clear();
@@ -26,10 +27,9 @@ class PartialFile {
   void publish(const std::string& target);
 
  private:
-  bool open_alone();
-
   std::string path_;
-  int file_ = -1;
+  platform::OutputFile file_;
+  std::int64_t size_;
   bool published_ = false;
 };
 

@@ -1,13 +1,12 @@
 #include "hub_settings.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
 
 #include "base/output.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -47,7 +46,7 @@ std::string cache_folder() {
   const std::string home =
       setting("HF_HOME", setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
   std::string folder = setting("HF_HUB_CACHE", setting("HUGGINGFACE_HUB_CACHE", home + "/hub"));
-  if (folder.starts_with("~/")) folder.replace(0, 1, setting("HOME", "."));
+  if (folder.starts_with("~/")) folder.replace(0, 1, setting("HOME", setting("USERPROFILE", ".")));
   return with_variables(folder);
 }
 
@@ -64,14 +63,15 @@ long download_timeout() {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  HubSettings hub{.endpoint = setting("HF_ENDPOINT", "https://huggingface.co"),
-                  .cache = cache_folder(),
-                  .token = setting("HF_TOKEN"),
-                  .offline = is_on(setting("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE"
-                                                                     : "HF_HUB_OFFLINE"),
-                  .timeout_seconds = download_timeout(),
-                  .shows_progress = !has_output_sink() && isatty(STDERR_FILENO) == 1 &&
-                                    !is_on("HF_HUB_DISABLE_PROGRESS_BARS")};
+  HubSettings hub{
+      .endpoint = setting("HF_ENDPOINT", "https://huggingface.co"),
+      .cache = cache_folder(),
+      .token = setting("HF_TOKEN"),
+      .offline =
+          is_on(setting("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE" : "HF_HUB_OFFLINE"),
+      .timeout_seconds = download_timeout(),
+      .shows_progress = !has_output_sink() && platform::terminal_width(platform::Stream::error) &&
+                        !is_on("HF_HUB_DISABLE_PROGRESS_BARS")};
   while (hub.endpoint.ends_with('/')) hub.endpoint.pop_back();
   // A pasted token often brings a line break, which would end the header.
   std::erase_if(hub.token, [](unsigned char c) { return std::isspace(c) != 0; });

@@ -1,13 +1,12 @@
 #include "layer_state.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <ranges>
 #include <unordered_set>
 
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -29,12 +28,9 @@ std::string snake_case(std::string_view name) {
 }  // namespace
 
 std::string class_name_of(const std::type_info& type) {
-  const char* mangled = type.name();
-  const std::unique_ptr<char, void (*)(void*)> full(
-      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
-  std::string_view name = full != nullptr ? full.get() : mangled;
-  name = name.substr(0, name.find('<'));
-  return std::string(name.substr(name.find_last_of(':') + 1));
+  std::string name = platform::name_of(type);
+  name.resize(std::min(name.size(), name.find('<')));
+  return name.substr(name.find_last_of(':') + 1);
 }
 
 void LayerState::identify(std::string class_name, const std::string& name, Location made_at) {

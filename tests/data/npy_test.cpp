@@ -111,7 +111,7 @@ TEST_F(Npy, EachReaderNamesAnothersFile) {
     const std::string path = folder.write("file", bytes);
     expect_error("file-format", {advice}, [&] { load_npy(path); });
     expect_error("file-format", {advice}, [&] { load_idx(path); });
-    expect_error("csv-layout", {advice}, [&] { load_csv(path); });
+    if (CANDOR_CSV) expect_error("csv-layout", {advice}, [&] { load_csv(path); });
     expect_error("file-format", {advice}, [&] { load_text(path); });
     expect_error("file-format", {advice}, [&] { load_model(path); });
     expect_error("file-format", {advice}, [&] { load_pytorch_weights(model, path); });

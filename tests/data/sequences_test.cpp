@@ -120,6 +120,7 @@ TEST(SeriesWindows, AreShuffledWithoutBeingMade) {
   EXPECT_GT(max(take(batch.x, 0, 1)).item(), 7);
 }
 
+#if CANDOR_CSV
 TEST(SeriesWindows, ForecastAColumnThatIsFeatureAndLabel) {
   const TemporaryFolder folder;
   const std::string file = folder.write("sales.csv", "price,sales\n1,10\n2,20\n3,30\n4,40\n");
@@ -142,6 +143,7 @@ TEST(SeriesWindows, ForecastAColumnThatIsFeatureAndLabel) {
   }
   expect_error("invalid-shape", {"'x'"}, [&] { plot_series({{"x", table.rows.x}}, picture); });
 }
+#endif
 
 }  // namespace
 }  // namespace candor::test

@@ -1,8 +1,7 @@
-#include <sched.h>
-
 #include <set>
 #include <thread>
 
+#include "base/platform.h"
 #include "distribute/scenario.h"
 #include "plan/plan_cache.h"
 #include "runtime/evaluate.h"
@@ -286,18 +285,18 @@ TEST(Device, EachHasItsOwnThreadCoresAndCopyOfTheWeights) {
   strategy.run([&](const Context& ctx) { optimizer.apply(grad(sum(weight), {weight}), ctx); });
 
   std::set<const void*> copies;
-  std::vector<cpu_set_t> masks(2);
+  std::vector<std::vector<int>> processors(2);
   strategy.run([&](const Context& ctx) {
     copies.insert(detail::bytes_of(weight).data());
-    sched_getaffinity(0, sizeof(cpu_set_t), &masks[ctx.replica_id()]);
+    processors[ctx.replica_id()] = detail::platform::affinity();
     EXPECT_EQ(num_threads(), 1);
   });
   EXPECT_EQ(copies.size(), 2);
-  cpu_set_t both;
-  CPU_AND(&both, &masks[0], &masks[1]);
-  cpu_set_t all;
-  sched_getaffinity(0, sizeof all, &all);
-  EXPECT_EQ(CPU_COUNT(&both), CPU_COUNT(&all) == 1 ? 1 : 0);
+#ifndef _WIN32  // It tells only a process's processors.
+  std::vector<int> both;
+  std::ranges::set_intersection(processors[0], processors[1], std::back_inserter(both));
+  EXPECT_EQ(both.size(), detail::platform::affinity().size() == 1 ? 1 : 0);
+#endif
 }
 
 TEST(Reducer, SendsBucketsDuringTheBackwardPassAndUpdatesOneSlice) {

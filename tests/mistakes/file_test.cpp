@@ -101,6 +101,7 @@ class CsvMistake : public ::testing::Test {
   TemporaryFolder folder;
 };
 
+#if CANDOR_CSV
 TEST_F(CsvMistake, 1TheWrongSeparator) {
   const std::string path = file("a\tb\tc\td\n1\t2\t3\t4\n");
   const Told told{"csv-layout", "load_csv", {path, "a\tb\tc\td", "at ','", "4 at tabs"}};
@@ -155,6 +156,7 @@ TEST_F(CsvMistake, 4TheLabelAmongTheFeatures) {
     load_csv(path, {.features = {"size", "diagnosis"}, .labels = {"diagnosis"}});
   });
 }
+#endif
 
 }  // namespace
 }  // namespace candor::test

@@ -127,6 +127,7 @@ TEST_F(Travelled, StateCarriedAcrossShuffledBatches) {
 
 // Names and scales.
 
+#if CANDOR_IMAGES
 TEST_F(Travelled, FoldersNumberedDifferently) {
   for (const std::string place : {"train/ant", "train/bee", "train/cat", "test/bee", "test/cat"}) {
     std::filesystem::create_directories(folder.path() / place);
@@ -151,7 +152,9 @@ TEST_F(Travelled, FoldersNumberedDifferently) {
         model.fit(batches(train), validated_on(test));
       });
 }
+#endif
 
+#if CANDOR_CSV
 TEST_F(Travelled, TablesNumberedOrLaidOutDifferently) {
   const CsvOptions options{.labels = {"kind"}, .categorical = {"kind"}};
   const CsvTable train =
@@ -177,6 +180,7 @@ TEST_F(Travelled, TablesNumberedOrLaidOutDifferently) {
                   model.predict(load_csv(swapped, alike).rows.x);
                 });
 }
+#endif
 
 TEST_F(Travelled, DataStandardizedByItsOwnStatistics) {
   const auto standardized = [](const Tensor& values, const Tensor& by) {

@@ -1,11 +1,13 @@
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <fstream>
 
 #include "base/free_memory.h"
 #include "mistakes/diagnosis.h"
+
+#ifndef _WIN32
+#include <sys/resource.h>
+#include <unistd.h>
+#endif
 
 namespace candor::test {
 namespace {
@@ -147,6 +149,20 @@ TEST(Watcher, WarnsOfPredictionsThatIgnoreTheInput) {
                 });
 }
 
+TEST(RunMistake, 2AWeightThatCannotFit) {
+  const Told told{
+      "out-of-memory",
+      "attempt.model",
+      {"'kernel' of shape (173056, 40960000)", "25.8 TiB", "is free", "'flatten'", "pool"}};
+  expect_stopped(told, [](const Attempt& attempt) {
+    const auto layers = [&]() -> std::vector<Layer> {
+      return {Conv2D(64, 1), Flatten(), Dense(attempt.fixed ? 1 : 40'960'000)};
+    };
+    attempt.model({52, 52, 1}, layers);
+  });
+}
+
+#ifndef _WIN32
 /// While one exists, the process can grow by only so much.
 class MemoryLimit {
  public:
@@ -165,19 +181,6 @@ class MemoryLimit {
   rlimit outer_{};
 };
 
-TEST(RunMistake, 2AWeightThatCannotFit) {
-  const Told told{
-      "out-of-memory",
-      "attempt.model",
-      {"'kernel' of shape (173056, 40960000)", "25.8 TiB", "is free", "'flatten'", "pool"}};
-  expect_stopped(told, [](const Attempt& attempt) {
-    const auto layers = [&]() -> std::vector<Layer> {
-      return {Conv2D(64, 1), Flatten(), Dense(attempt.fixed ? 1 : 40'960'000)};
-    };
-    attempt.model({52, 52, 1}, layers);
-  });
-}
-
 TEST(RunMistake, 2WeightsThatFitOnlyWithoutTheirOptimizer) {
   const Sequential model{Input({4096}),
                          Dense(4096, {.kernel_initializer = "zeros", .name = "big"})};
@@ -188,6 +191,7 @@ TEST(RunMistake, 2WeightsThatFitOnlyWithoutTheirOptimizer) {
                {"a training step needs 192.", "128.0 MiB for Adam", "64.0 MiB in 'big'", "pool"},
                [&] { model.fit(x, x, quietly); });
 }
+#endif
 
 TEST(RunMistake, 2ResultsThatCannotFit) {
   const auto make = [](const Attempt& attempt) {

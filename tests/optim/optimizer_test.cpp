@@ -1,11 +1,13 @@
-#include <malloc.h>
-
 #include <limits>
 #include <utility>
 
 #include "plan/plan_cache.h"
 #include "runtime/evaluate.h"
 #include "support/support.h"
+
+#ifndef _WIN32
+#include <malloc.h>
+#endif
 
 namespace candor::test {
 namespace {
@@ -104,6 +106,7 @@ TEST(Optimizer, ChecksItsArguments) {
   expect_error("no-data", {}, [&] { SGD().apply(grad(sum(Input({2}) * v), {v})); });
 }
 
+#ifndef _WIN32
 TEST(Optimizer, MemoryIsFlatOverAHandWrittenLoopWithARunningTotal) {
   const auto bytes_in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   const std::size_t empty = bytes_in_use();
@@ -127,6 +130,7 @@ TEST(Optimizer, MemoryIsFlatOverAHandWrittenLoopWithARunningTotal) {
   EXPECT_LE(bytes_in_use(), settled + 32'768);  // A byte a step would be three times this.
   EXPECT_LT(total.item() / static_cast<float>(steps), 2);
 }
+#endif
 
 }  // namespace
 }  // namespace candor::test

@@ -21,3 +21,11 @@ endif()
 add_executable(app ${SOURCE})
 target_link_libraries(app PRIVATE candor::candor)
 target_compile_options(app PRIVATE -Wall -Wextra -Werror)
+
+add_library(plugin MODULE plugin.cpp)
+target_link_libraries(plugin PRIVATE candor::candor)
+target_link_options(plugin PRIVATE LINKER:-z,nodelete)
+
+find_package(Threads REQUIRED)
+add_executable(host host.cpp)
+target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

@@ -116,9 +116,10 @@ Tensor Dice::labels(const Shape& shape, int classes) {
 }
 
 TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "candor-test-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
-  path_ = pattern;
+  std::random_device draw;
+  do {
+    path_ = std::filesystem::temp_directory_path() / ("candor-test-" + std::to_string(draw()));
+  } while (!create_directory(path_));
 }
 
 TemporaryFolder::~TemporaryFolder() {
@@ -126,17 +127,16 @@ TemporaryFolder::~TemporaryFolder() {
   remove_all(path_, ignored);
 }
 
-std::filesystem::path TemporaryFolder::write(const std::string& name,
-                                             const std::string& bytes) const {
-  std::filesystem::path file = path_ / name;
+Path TemporaryFolder::write(const std::string& name, const std::string& bytes) const {
+  Path file = path_ / name;
   create_directories(file.parent_path());
   std::ofstream(file, std::ios::binary) << bytes;
   return file;
 }
 
-std::filesystem::path SharedTest::shared() {
+Path SharedTest::shared() {
   const char* setting = std::getenv("CANDOR_SHARED");
-  return setting != nullptr && *setting != '\0' ? setting : CANDOR_DEFAULT_SHARED;
+  return {setting != nullptr && *setting != '\0' ? setting : CANDOR_DEFAULT_SHARED};
 }
 
 void SharedTest::SetUp() {

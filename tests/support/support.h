@@ -82,6 +82,15 @@ class Dice {
   std::mt19937 engine_;
 };
 
+/// Converts to the strings that Candor takes, as on Windows a plain path does not.
+struct Path : std::filesystem::path {
+  Path() = default;
+  Path(std::filesystem::path plain) : path(std::move(plain)) {}
+
+  operator std::string() const { return string(); }
+  friend Path operator/(const Path& folder, const auto& name) { return path(folder) /= name; }
+};
+
 /// A folder that lasts as long as this object.
 class TemporaryFolder {
  public:
@@ -90,18 +99,18 @@ class TemporaryFolder {
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
 
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path write(const std::string& name, const std::string& bytes) const;
+  const Path& path() const { return path_; }
+  Path write(const std::string& name, const std::string& bytes) const;
 
  private:
-  std::filesystem::path path_;
+  Path path_;
 };
 
 /// The base of tests that need the shared folder, at CANDOR_SHARED. Without it they are skipped.
 class SharedTest : public ::testing::Test {
  protected:
   void SetUp() override;
-  static std::filesystem::path shared();
+  static Path shared();
 };
 
 }  // namespace candor::test

@@ -1,7 +1,3 @@
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -9,6 +5,12 @@
 
 #include "support/support.h"
 #include "tensor_file.h"
+
+#ifndef _WIN32
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace candor::test {
 namespace {
@@ -287,6 +289,7 @@ TEST_F(Callbacks, CSVLoggerAppendsItsRowsAndMendsAFileThatHasChanged) {
   EXPECT_EQ(rows(), 4);
 }
 
+#ifndef _WIN32
 /// Tells the parent process, through a pipe on its standard input, that a step is done.
 struct Heartbeat : Callback {
   void on_batch_end(Training&, const Logs&) override { EXPECT_EQ(write(STDIN_FILENO, "x", 1), 1); }
@@ -337,6 +340,7 @@ TEST_F(Callbacks, ARunThatIsKilledFiftyTimesEndsAsAnUnbrokenOneDoes) {
   resumable_run(path("killed"), Strategy(), Callback(), killed_epochs);
   expect_same_files(path("killed"), path("whole"));
 }
+#endif
 
 }  // namespace
 }  // namespace candor::test

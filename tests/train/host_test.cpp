@@ -1,8 +1,6 @@
 // What a program that links Candor can count on.
 
 #include <omp.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cfenv>
 #include <csignal>
@@ -10,6 +8,11 @@
 #include <thread>
 
 #include "support/support.h"
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace candor::test {
 namespace {
@@ -22,7 +25,8 @@ Model trained_classifier(int verbose) {
   return model;
 }
 
-TEST(Host, KeepsItsSignalsThreadsAndFloatingPointSettings) {
+#ifndef _WIN32
+TEST(Host, KeepsItsSignalHandlers) {
   const auto handlers = [] {
     std::vector<void (*)(int)> all;
     for (int number = 1; number < 32; ++number) {
@@ -33,6 +37,12 @@ TEST(Host, KeepsItsSignalsThreadsAndFloatingPointSettings) {
     return all;
   };
   const auto before = handlers();
+  trained_classifier(0);
+  EXPECT_EQ(handlers(), before);
+}
+#endif
+
+TEST(Host, KeepsItsThreadsAndFloatingPointSettings) {
   const int threads = omp_get_max_threads();
   omp_set_num_threads(3);
   std::fesetround(FE_UPWARD);
@@ -41,7 +51,6 @@ TEST(Host, KeepsItsSignalsThreadsAndFloatingPointSettings) {
   std::fesetround(FE_TONEAREST);
   EXPECT_EQ(omp_get_max_threads(), 3);
   omp_set_num_threads(threads);
-  EXPECT_EQ(handlers(), before);
   int flushed = 0;
 #pragma omp parallel reduction(+ : flushed)
   {
@@ -135,6 +144,7 @@ TEST(Host, GetsAnErrorForAFailedAllocation) {
                [&] { strategy.run([](const Context&) { throw std::bad_alloc(); }); });
 }
 
+#ifndef _WIN32
 /// Expects `use` to be refused in a forked child, and `destroy` to return there.
 void expect_refused_after_fork(const std::function<void()>& use,
                                const std::function<void()>& destroy) {
@@ -166,6 +176,7 @@ TEST(Host, CanForkWhileAStrategyOrAPrefetcherHasThreads) {
   expect_refused_after_fork([&] { ++*pass; }, [&] { pass = nullptr; });
   EXPECT_NO_THROW(++*pass);
 }
+#endif
 
 }  // namespace
 }  // namespace candor::test

@@ -1,12 +1,14 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <optional>
 #include <thread>
 
 #include "runtime/step.h"
 #include "support/support.h"
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 // Candor at the edges of a thread's and a process's life, and in loops that never end a step.
 
@@ -35,6 +37,7 @@ TEST(Lifetime, AThreadLocalsDestructorCanCompute) {
   EXPECT_TRUE(is_right);
 }
 
+#ifndef _WIN32
 TEST(Lifetime, AForkedChildComputesAndSoDoesItsExitHandler) {
   static const Model model = doubler();
   const int threads = num_threads();
@@ -52,6 +55,7 @@ TEST(Lifetime, AForkedChildComputesAndSoDoesItsExitHandler) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
 }
+#endif
 
 TEST(Lifetime, AModelsOpsDoNotKeepItsFirstWeights) {
   const Model model = [] {

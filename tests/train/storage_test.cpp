@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <fstream>
@@ -8,6 +7,10 @@
 #include "base/dtypes.h"
 #include "storage/model_file.h"
 #include "support/support.h"
+
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 namespace candor::test {
 namespace {
@@ -332,6 +335,7 @@ TEST_F(Storage, SettingsAreCheckedBeforeAnythingIsAllocated) {
   expect_error("file-missing", {"nothing"}, [&] { load_model(path("nothing")); });
 }
 
+#ifndef _WIN32
 TEST_F(Storage, AWriteThatRunsOutOfRoomLeavesTheEarlierFileWhole) {
   const Model earlier = small();
   earlier.save(path());
@@ -350,6 +354,7 @@ TEST_F(Storage, AWriteThatRunsOutOfRoomLeavesTheEarlierFileWhole) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
   expect_error("file-unwritable", {"directory"}, [&] { earlier.save(folder.path()); });
 }
+#endif
 
 // Format 1 has to open in every later release. The values were worked out by hand.
 TEST_F(Storage, AVersion1FileOpens) {
@@ -466,6 +471,7 @@ TEST_F(Storage, ANameCanBeAsLongAsTheFileSystemAllows) {
   expect_error("file-unwritable", {"shorter"}, [&] { model.save(path(std::string(256, 'n'))); });
 }
 
+#ifndef _WIN32
 TEST_F(Storage, ValuesAreConvertedAcrossChunks) {
   std::vector<std::int64_t> values(100'000);
   std::iota(values.begin(), values.end(), 0);
@@ -475,6 +481,7 @@ TEST_F(Storage, ValuesAreConvertedAcrossChunks) {
                            std::string(reinterpret_cast<const char*>(values.data()), 800'000));
   expect_close(load_safetensors(path("wide"))["a"], arange(100'000), 0);
 }
+#endif
 
 /// The most memory that `action` adds to the process's at any time.
 double peak_growth_in_mib(const std::function<void()>& action) {

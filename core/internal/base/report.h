@@ -65,6 +65,10 @@ void require_fraction(std::string_view name, double value);
 /// Fails with "invalid-config".
 [[noreturn]] void reject_config(std::string message);
 
+/// Fails with "not-in-build": `what` needs the part that this CMake `option` turns on.
+[[noreturn]] void reject_absent(std::string_view what, std::string_view option,
+                                std::string_view packages);
+
 /// Fails with "unknown-name", offering the nearest of the `known` names of this `kind` of thing.
 [[noreturn]] void reject_name(std::string_view kind, std::string_view name,
                               std::span<const std::string_view> known);

@@ -42,6 +42,12 @@ void reject_argument(std::string_view name, std::string_view expected, double va
         .fix = advice_on_argument(name, expected, value)});
 }
 
+void reject_absent(std::string_view what, std::string_view option, std::string_view packages) {
+  fail({.code = "not-in-build",
+        .message = fmt::format("{} is not in this build of Candor", what),
+        .fix = fmt::format("install {}, and configure with -D{}=ON", packages, option)});
+}
+
 void require_positive(std::string_view name, double value) {
   if (!std::isfinite(value) || value <= 0) reject_argument(name, "above 0", value);
 }

@@ -1,12 +1,13 @@
 #include "base/cores.h"
 
 #include <omp.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <tuple>
+
+#include "base/platform.h"
 
 namespace candor::detail::cpu {
 namespace {
@@ -60,11 +61,8 @@ std::optional<int> cgroup_cores(const std::filesystem::path& membership,
 }
 
 std::vector<int> allowed_processors() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {};
   std::vector<std::tuple<int, int, int>> places;
-  for (int i = 0; i < CPU_SETSIZE; ++i) {
-    if (CPU_ISSET(i, &mask) == 0) continue;
+  for (const int i : platform::affinity()) {
     places.emplace_back(topology_number(i, "physical_package_id"), topology_number(i, "core_id"),
                         i);
   }
@@ -77,10 +75,7 @@ std::vector<int> allowed_processors() {
 
 void pin_to(std::span<const int> processors) {
   omp_get_num_procs();  // LLVM's OpenMP resets a thread's mask when it first meets it.
-  cpu_set_t mask;
-  CPU_ZERO(&mask);
-  for (const int processor : processors) CPU_SET(processor, &mask);
-  sched_setaffinity(0, sizeof mask, &mask);  // If it is refused, only speed suffers.
+  platform::set_affinity(processors);
 }
 
 }  // namespace candor::detail::cpu

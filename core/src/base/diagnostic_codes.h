@@ -102,6 +102,7 @@ inline constexpr auto diagnostic_codes = std::to_array<std::string_view>({
     "not-compiled",
     "not-convertible",
     "not-in-build",
+    "system-failure",
     "not-learning",
     "not-loadable",
     "not-on-device",

@@ -57,7 +57,7 @@ std::string Origin::path() const {
 std::string describe(Location where) {
   if (where.file == nullptr) return "an unknown line";
   const std::string_view path = where.file;
-  const std::string name(path.substr(path.find_last_of('/') + 1));
+  const std::string name(path.substr(path.find_last_of("/\\") + 1));
   return where.line > 0 ? name + ':' + std::to_string(where.line) : name;
 }
 

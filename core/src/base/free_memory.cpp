@@ -1,7 +1,5 @@
 #include "base/free_memory.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -10,6 +8,7 @@
 #include <string>
 
 #include "base/cores.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail::cpu {
@@ -46,9 +45,8 @@ double free_memory(const std::filesystem::path& proc, const std::filesystem::pat
     room = std::min(room, room_in_cgroup(group));
   }
   room += 1024 * number_in(proc / "meminfo", "SwapFree:").value_or(0);
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    room = std::min(room, static_cast<double>(limit.rlim_cur) -
-                              1024 * number_in(proc / "self/status", "VmSize:").value_or(0));
+  if (const std::optional<double> limit = platform::memory_limit()) {
+    room = std::min(room, *limit - 1024 * number_in(proc / "self/status", "VmSize:").value_or(0));
   }
   return std::max(room, 0.0);
 }

@@ -1,29 +1,14 @@
 #include "graph/buffer.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
 
 #include "base/free_memory.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
-namespace {
-
-constexpr std::size_t huge_page = std::size_t{2} << 20;
-
-/// Large tensors are streamed through, and miss the TLB far less often on huge pages.
-void advise_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
-    madvise(start, bytes - bytes % huge_page, MADV_HUGEPAGE);
-  }
-#endif
-}
-
-}  // namespace
 
 struct Buffer::DeviceCopies {
   std::mutex mutex;
@@ -57,7 +42,8 @@ void Buffer::allocate(bool zeroed) {
   if (allocation_ == nullptr) fail(lack_of_memory("this", needed, cpu::free_memory()));
   void* start = allocation_;
   data_ = static_cast<std::byte*>(std::align(alignment, size_, start, space));
-  advise_huge_pages(data_, size_);
+  // Large tensors are streamed through, and miss the TLB far less often on huge pages.
+  platform::advise_huge_pages(data_, size_);
 }
 
 void Buffer::fetch() {

@@ -1,7 +1,5 @@
 #include "plan/profile.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -12,6 +10,7 @@
 #include "base/atomic_file.h"
 #include "base/free_memory.h"
 #include "base/output.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -112,7 +111,7 @@ class Profile {
     const std::scoped_lock lock(mutex_);
     const char* chosen = std::getenv("CANDOR_PROFILE_TRACE");
     const std::string path =
-        chosen != nullptr ? chosen : fmt::format("candor-profile-{}.json", getpid());
+        chosen != nullptr ? chosen : fmt::format("candor-profile-{}.json", platform::process_id());
     std::cerr << table() << prediction();
     try {
       write_atomically(path, trace());
@@ -185,7 +184,7 @@ class Profile {
       events.push_back({{"name", row->first},
                         {"cat", row->second},
                         {"ph", "X"},
-                        {"pid", getpid()},
+                        {"pid", platform::process_id()},
                         {"tid", thread},
                         {"ts", Microseconds(begin.time_since_epoch()).count()},
                         {"dur", Microseconds(end - begin).count()}});

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "backend/cpu/onednn.h"
+#include "backend/cpu/onednn/onednn.h"
 #include "backend/cpu/simd/loops.h"
 #include "base/cores.h"
 #include "base/report.h"
@@ -40,9 +40,9 @@ std::string detail::describe_devices(std::span<const std::string> names, int thr
   if (const std::optional<int> device_index = gpu_index_of(names.front())) {
     return fmt::format("{} ({})", fmt::join(names, ", "), describe_gpu(*device_index));
   }
-  return fmt::format("{} ({}{}, {}, {})", fmt::join(names, ", "), count_of(threads, "thread"),
+  return fmt::format("{} ({}{}, {}{})", fmt::join(names, ", "), count_of(threads, "thread"),
                      names.size() > 1 ? " each" : "", cpu::loops().instruction_set,
-                     cpu::onednn_version());
+                     cpu::onednn() != nullptr ? ", " + cpu::onednn()->version() : "");
 }
 
 }  // namespace candor

@@ -16,7 +16,11 @@
 namespace candor {
 namespace {
 
-constinit std::mutex global_mutex;
+std::mutex& stream_mutex() {
+  static std::mutex& mutex = *new std::mutex;
+  return mutex;
+}
+
 constinit detail::RandomKey global_stream{0, 0};
 constinit std::atomic<std::uint64_t> global_era = 0;
 
@@ -29,7 +33,7 @@ detail::ReplicaDraws* replica_draws() {
 detail::RandomKey advance_stream(detail::RandomKey& stream) { return {stream.seed, stream.draw++}; }
 
 detail::RandomKey advance_global_stream() {
-  const std::scoped_lock lock(global_mutex);
+  const std::scoped_lock lock(stream_mutex());
   return advance_stream(global_stream);
 }
 
@@ -99,12 +103,12 @@ void set_seed(std::uint64_t seed, Location where) {
 namespace detail {
 
 RandomKey stream_position() {
-  const std::scoped_lock lock(global_mutex);
+  const std::scoped_lock lock(stream_mutex());
   return global_stream;
 }
 
 void set_stream_position(RandomKey position) {
-  const std::scoped_lock lock(global_mutex);
+  const std::scoped_lock lock(stream_mutex());
   global_stream = position;
 }
 

@@ -1,12 +1,12 @@
 #include "runtime/threads.h"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "base/cores.h"
+#include "base/platform.h"
 #include "base/report.h"
 #include "candor/device.h"
 #include "graph/node.h"
@@ -54,7 +54,7 @@ void set_num_threads(int count, Location where) {
 
 int detail::threads_for_plan() {
   // A process that forks before it has computed anything leaves its children all the cores.
-  [[maybe_unused]] static const int watched = pthread_atfork(
+  [[maybe_unused]] static const bool is_watching = platform::on_fork(
       [] { graph_mutex().lock(); }, [] { graph_mutex().unlock(); }, enter_forked_child);
   return num_threads();
 }

@@ -1,9 +1,6 @@
 #include "runtime/workspace.h"
 
-#include <cxxabi.h>
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name for this library's handle.
-extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
+#include "base/platform.h"
 
 namespace candor::detail {
 namespace {
@@ -21,9 +18,7 @@ void free_workspace(void* address) {
 Workspace& workspace() {
   if (thread_state.workspace == nullptr) {
     thread_state.workspace = new Workspace;
-    // A thread_local object would do this only once in the thread's life.
-    abi::__cxa_thread_atexit(free_workspace, thread_state.workspace,
-                             static_cast<void*>(&__dso_handle));
+    platform::at_thread_exit(free_workspace, thread_state.workspace);
   }
   return *thread_state.workspace;
 }

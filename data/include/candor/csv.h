@@ -53,6 +53,7 @@ struct CsvOptions {
   char comment = 0;  ///< Lines that start with it, as with '#', are skipped.
 };
 
+/// A whole table in memory, and what its columns were.
 struct CsvTable {
   Batch rows;
   std::vector<std::string> numeric_features;  ///< The columns of the first tensor of `x`.

@@ -12,6 +12,7 @@ struct SplitOptions {
   Seed seed{};
 };
 
+/// Two parts that have no row in common.
 struct TrainTestSplit {
   Batch train;
   Batch test;

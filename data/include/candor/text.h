@@ -21,6 +21,7 @@ struct TextFolderOptions {
   std::vector<std::string> class_names{};
 };
 
+/// Labelled texts, all in memory.
 struct TextFolder {
   std::vector<std::string> class_names;  ///< Sorted, unless they were given.
   std::vector<std::string> files;        ///< By class, and then sorted.

@@ -1,11 +1,10 @@
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/report.h"
 #include "candor/vocabulary.h"
 #include "text/token_table.h"
+#include "text/unicode/properties.h"
 #include "text/vocabulary_file.h"
 #include "utf8.h"
 
@@ -28,23 +27,6 @@ Enum text_option_named(const char* kind, const std::string& name,
   return static_cast<Enum>(found - names.begin());
 }
 
-bool is_punctuation(std::int32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
-  const utf8proc_category_t last = code < 128 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO;
-  return category >= UTF8PROC_CATEGORY_PC && category <= last;
-}
-
-bool is_white_space(std::int32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
-  return (code >= '\t' && code <= '\r') ||
-         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
-}
-
-void append_character(std::string& text, std::int32_t code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
-}
-
 /// Calls `use` with each standardized token, none of which is empty.
 template <class Use>
 void for_each_token(std::string_view text, const TextVectorizationOptions& options, Use use) {
@@ -59,9 +41,9 @@ void for_each_token(std::string_view text, const TextVectorizationOptions& optio
             .message = fmt::format("the text '{:.60}' is not UTF-8", visible_characters(text)),
             .fix = "convert it; for a file in Latin-1, iconv -f latin1 -t utf-8 does it"});
     }
-    if (strips && is_punctuation(code)) continue;
-    const bool ends_word = options.split == TextSplit::whitespace && is_white_space(code);
-    if (!ends_word) append_character(token, lowers ? utf8proc_tolower(code) : code);
+    if (strips && unicode::is_punctuation(code)) continue;
+    const bool ends_word = options.split == TextSplit::whitespace && unicode::is_white_space(code);
+    if (!ends_word) unicode::append_character(token, lowers ? unicode::lower_case(code) : code);
     if (token.empty() || (!ends_word && options.split != TextSplit::character)) continue;
     use(token);
     token.clear();

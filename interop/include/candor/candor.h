@@ -44,5 +44,6 @@
 #include "candor/tensorboard.h"
 #include "candor/text.h"
 #include "candor/tokenizer.h"
+#include "candor/version.h"
 #include "candor/vocabulary.h"
 #include "candor/windows.h"

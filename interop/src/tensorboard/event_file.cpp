@@ -1,13 +1,12 @@
 #include "tensorboard/event_file.h"
 
-#include <isa-l/crc.h>
-#include <unistd.h>
-
+#include <array>
 #include <bit>
 #include <chrono>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/atomic_file.h"
+#include "base/platform.h"
 #include "base/report.h"
 #include "storage/config_json.h"
 
@@ -31,20 +30,34 @@ std::string little_endian(Integer value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// The bytes, and then their CRC-32C as TFRecord files mask it.
-std::string with_masked_crc(std::string bytes) {
-  const std::uint32_t crc =
-      ~crc32_iscsi(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), ~0U);
-  return bytes + little_endian(std::rotr(crc, 15) + 0xA282EAD8U);
+/// Castagnoli's CRC, which zlib lacks.
+std::uint32_t crc32c(std::string_view bytes) {
+  static constexpr auto remainders = [] {
+    std::array<std::uint32_t, 256> table{};
+    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+      std::uint32_t rest = byte;
+      for (int bit = 0; bit < 8; ++bit) rest = (rest >> 1) ^ ((rest & 1) != 0 ? 0x82F63B78U : 0);
+      table[byte] = rest;
+    }
+    return table;
+  }();
+  std::uint32_t crc = ~0U;
+  for (const unsigned char byte : bytes) crc = remainders[(crc ^ byte) & 0xFF] ^ (crc >> 8);
+  return ~crc;
+}
+
+/// The bytes, and then their CRC as TFRecord files mask it.
+std::string with_masked_crc(const std::string& bytes) {
+  return bytes + little_endian(std::rotr(crc32c(bytes), 15) + 0xA282EAD8U);
 }
 
 }  // namespace
 
 EventFile::EventFile(const std::string& folder)
     : path_(fmt::format("{}/events.out.tfevents.{:.6f}.{}", folder.empty() ? "." : folder,
-                        seconds_since_1970(), getpid())) {
+                        seconds_since_1970(), platform::process_id())) {
   check_writable(path_);
-  stream_.open(path_, std::ios::binary | std::ios::app);
+  stream_.open(std::filesystem::path(path_), std::ios::binary | std::ios::app);
   std::string event;
   protozero::pbf_writer fields(event);
   fields.add_double(event_field::wall_time, seconds_since_1970());

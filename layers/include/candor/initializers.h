@@ -28,19 +28,24 @@ class Initializer {
   std::function<Tensor(const Shape&)> function_;
 };
 
+/// 0 everywhere.
 struct Zeros : Initializer {
   Zeros();
 };
+/// 1 everywhere.
 struct Ones : Initializer {
   Ones();
 };
+/// `value` everywhere.
 struct Constant : Initializer {
   explicit Constant(double value);
 };
 
+/// Drawn evenly from minval up to maxval.
 struct RandomUniform : Initializer {
   explicit RandomUniform(const UniformOptions& options = {.minval = -0.05, .maxval = 0.05});
 };
+/// Drawn from a normal distribution.
 struct RandomNormal : Initializer {
   explicit RandomNormal(const NormalOptions& options = {.stddev = 0.05});
 };
@@ -71,6 +76,7 @@ struct VarianceScaling : Initializer {
 struct GlorotUniform : Initializer {
   explicit GlorotUniform(Seed seed = {});
 };
+/// A truncated normal with a variance of 2 / (fan_in + fan_out).
 struct GlorotNormal : Initializer {
   explicit GlorotNormal(Seed seed = {});
 };
@@ -79,6 +85,7 @@ struct GlorotNormal : Initializer {
 struct HeUniform : Initializer {
   explicit HeUniform(Seed seed = {});
 };
+/// A truncated normal with a variance of 2 / fan_in.
 struct HeNormal : Initializer {
   explicit HeNormal(Seed seed = {});
 };
@@ -87,6 +94,7 @@ struct HeNormal : Initializer {
 struct LecunUniform : Initializer {
   explicit LecunUniform(Seed seed = {});
 };
+/// A truncated normal with a variance of 1 / fan_in.
 struct LecunNormal : Initializer {
   explicit LecunNormal(Seed seed = {});
 };

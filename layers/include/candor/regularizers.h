@@ -49,6 +49,7 @@ struct L2 : Regularizer {
   explicit L2(double factor = 0.01, Location where = Location::current());
 };
 
+/// l1 * sum(abs(weight)) + l2 * sum(square(weight))
 struct L1L2 : Regularizer {
   L1L2(double l1, double l2, Location where = Location::current());
 };

@@ -17,6 +17,7 @@ struct LBFGSOptions {
   std::function<void(std::int64_t iteration, double loss)> on_iteration{};
 };
 
+/// Where a minimization ended, and why.
 struct LBFGSResult {
   enum class Stop : std::uint8_t {
     converged,       ///< One of the tolerances was met.

@@ -20,6 +20,7 @@ struct EarlyStoppingOptions {
   std::int64_t start_from_epoch = 0;
 };
 
+/// Ends fit once the monitored value has stopped improving.
 class EarlyStopping : public Callback {
  public:
   explicit EarlyStopping(const EarlyStoppingOptions& options = {},

@@ -57,10 +57,12 @@ class Loss {
   std::shared_ptr<const detail::LossSpec> spec_;
 };
 
+/// mean((y_true - y_pred)^2) along the last axis, for two tensors of one shape.
 struct MeanSquaredError : Loss {
   MeanSquaredError();
 };
 
+/// mean(|y_true - y_pred|) along the last axis, for two tensors of one shape.
 struct MeanAbsoluteError : Loss {
   MeanAbsoluteError();
 };
@@ -110,7 +112,8 @@ struct HuberOptions {
   double delta = 1;
 };
 
-/// Squared for errors up to `delta`, and linear beyond.
+/// Of each error e, e^2 / 2 up to `delta` and delta * (|e| - delta / 2) beyond, as a mean along the
+/// last axis.
 struct Huber : Loss {
   explicit Huber(const HuberOptions& options = {}, Location where = Location::current());
 };
@@ -128,13 +131,15 @@ struct CrossentropyOptions {
   double label_smoothing = 0;
 };
 
-/// Targets from 0 to 1, each judged on its own.
+/// -mean(y_true * log(p) + (1 - y_true) * log(1 - p)) along the last axis. The targets are from 0
+/// to 1, each judged on its own, in the shape of p.
 struct BinaryCrossentropy : Loss {
   explicit BinaryCrossentropy(const CrossentropyOptions& options = {},
                               Location where = Location::current());
 };
 
-/// Targets that are one-hot, or probabilities, along the last axis.
+/// -sum(y_true * log(p)) along the last axis. Both are (..., classes), and the targets are one-hot,
+/// or probabilities.
 struct CategoricalCrossentropy : Loss {
   explicit CategoricalCrossentropy(const CrossentropyOptions& options = {},
                                    Location where = Location::current());
@@ -146,7 +151,7 @@ struct SparseCrossentropyOptions {
   std::optional<int> ignore_class{};
 };
 
-/// Targets that are class numbers, from 0.
+/// -log(p[y_true]), for p of (..., classes) and targets of (...) that are class numbers, from 0.
 struct SparseCategoricalCrossentropy : Loss {
   explicit SparseCategoricalCrossentropy(const SparseCrossentropyOptions& options = {});
 };

@@ -81,14 +81,17 @@ struct ThresholdOptions {
   double threshold = 0.5;  ///< Use 0 for logits.
 };
 
+/// The share of values for which (y_pred > threshold) == y_true.
 struct BinaryAccuracy : Metric {
   explicit BinaryAccuracy(const ThresholdOptions& options = {});
 };
 
+/// The share of rows for which argmax(y_pred) == argmax(y_true). Both are (..., classes).
 struct CategoricalAccuracy : Metric {
   CategoricalAccuracy();
 };
 
+/// The share of rows for which argmax(y_pred) == y_true, a class number.
 struct SparseCategoricalAccuracy : Metric {
   SparseCategoricalAccuracy();
 };
@@ -110,6 +113,7 @@ struct TopKCategoricalAccuracy : Metric {
                                    Location where = Location::current());
 };
 
+/// sqrt(mean((y_true - y_pred)^2)), with the mean over all the values seen.
 struct RootMeanSquaredError : Metric {
   RootMeanSquaredError();
 };
@@ -129,26 +133,32 @@ struct R2Score : Metric {
 // From here to RecallAtPrecision, each value of the predictions is one decision, and any target but
 // 0 is a positive.
 
+/// TP: how many positives are predicted above the threshold.
 struct TruePositives : Metric {
   explicit TruePositives(const ThresholdOptions& options = {});
 };
 
+/// FP: how many negatives are predicted above the threshold.
 struct FalsePositives : Metric {
   explicit FalsePositives(const ThresholdOptions& options = {});
 };
 
+/// TN: how many negatives are not predicted above the threshold.
 struct TrueNegatives : Metric {
   explicit TrueNegatives(const ThresholdOptions& options = {});
 };
 
+/// FN: how many positives are not predicted above the threshold.
 struct FalseNegatives : Metric {
   explicit FalseNegatives(const ThresholdOptions& options = {});
 };
 
+/// TP / (TP + FP).
 struct Precision : Metric {
   explicit Precision(const ThresholdOptions& options = {});
 };
 
+/// TP / (TP + FN), which is also called sensitivity.
 struct Recall : Metric {
   explicit Recall(const ThresholdOptions& options = {});
 };
@@ -176,21 +186,25 @@ struct OperatingPointOptions {
 // Each of these four is the best value of its first rate, among the thresholds at which the second
 // is at least as given. They take probabilities.
 
+/// The best TP / (TP + FN) for a given TN / (TN + FP).
 struct SensitivityAtSpecificity : Metric {
   explicit SensitivityAtSpecificity(double specificity, const OperatingPointOptions& options = {},
                                     Location where = Location::current());
 };
 
+/// The best TN / (TN + FP) for a given TP / (TP + FN).
 struct SpecificityAtSensitivity : Metric {
   explicit SpecificityAtSensitivity(double sensitivity, const OperatingPointOptions& options = {},
                                     Location where = Location::current());
 };
 
+/// The best TP / (TP + FP) for a given TP / (TP + FN).
 struct PrecisionAtRecall : Metric {
   explicit PrecisionAtRecall(double recall, const OperatingPointOptions& options = {},
                              Location where = Location::current());
 };
 
+/// The best TP / (TP + FN) for a given TP / (TP + FP).
 struct RecallAtPrecision : Metric {
   explicit RecallAtPrecision(double precision, const OperatingPointOptions& options = {},
                              Location where = Location::current());
@@ -256,6 +270,7 @@ struct OneHotIoU : Metric {
             const OneHotIoUOptions& options = {}, Location where = Location::current());
 };
 
+/// OneHotIoU over all classes.
 struct OneHotMeanIoU : Metric {
   explicit OneHotMeanIoU(std::int64_t num_classes, const OneHotIoUOptions& options = {},
                          Location where = Location::current());

@@ -147,6 +147,12 @@ class Model : public Layer {
   History fit(const Dataset& batches, const FitOptions& options = {},
               Location where = Location::current()) const;
 
+  /// Makes one update on all these rows, and returns their loss and metrics from before it. For
+  /// data that arrives a batch at a time. It checks the batch as fit does, but knows nothing of a
+  /// whole run.
+  Logs train_on_batch(const Tensors& x, const Tensors& y, const Tensor& sample_weight = {},
+                      Location where = Location::current()) const;
+
   /// The loss and the metrics in inference mode, as means over all the examples. It changes no
   /// weight. The data is as for fit.
   ///

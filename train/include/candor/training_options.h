@@ -26,6 +26,7 @@ struct NoLoss : Loss {
   NoLoss();
 };
 
+/// The loss for one named output, and its factor in the model's loss.
 struct OutputLoss {
   std::string output;  ///< One of Model::output_names.
   Loss loss;

@@ -95,7 +95,7 @@ Tensors predict_batch(const Model& model, const Strategy& strategy, const Distri
 
 /// A model's first call builds it, so threads that predict at once have to wait for that one.
 std::unique_lock<std::recursive_mutex> lock_if_first_call(const Model& model) {
-  static std::recursive_mutex first_calls;
+  static std::recursive_mutex& first_calls = *new std::recursive_mutex;
   if (thread_state.replica != nullptr) return {};  // Replicas take turns anyway.
   std::unique_lock lock(first_calls);
   if (!LayerAccess::state(model).output_shapes.empty()) lock.unlock();

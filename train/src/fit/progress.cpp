@@ -1,14 +1,12 @@
 #include "fit/progress.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 #include <utility>
 
 #include "base/output.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -44,8 +42,7 @@ std::string bar_for(std::int64_t done, std::int64_t steps, Seconds each) {
 }
 
 std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return platform::terminal_width(platform::Stream::output).value_or(80);
 }
 
 }  // namespace
@@ -53,8 +50,9 @@ std::size_t terminal_width() {
 Progress::Style Progress::style_for(int verbose, bool is_chief) {
   if (verbose < 0 || verbose > 2) reject_argument("verbose", "0, 1 or 2", verbose);
   if (verbose == 0 || !is_chief) return Style::silent;
-  return verbose == 1 && !has_output_sink() && isatty(STDOUT_FILENO) == 1 ? Style::bar
-                                                                          : Style::line;
+  return verbose == 1 && !has_output_sink() && platform::terminal_width(platform::Stream::output)
+             ? Style::bar
+             : Style::line;
 }
 
 Progress::Progress(std::ostream& stream, Style style, std::string title,

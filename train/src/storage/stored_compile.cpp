@@ -9,19 +9,6 @@
 namespace candor::detail {
 namespace {
 
-Loss loss_from(const Config& c) {
-  const std::span<const LossKind> kinds = loss_kinds();
-  return find_by_name("loss", c["class"].text(), kinds).make(c);
-}
-
-Metric unnamed_metric_from(const Config& c) {
-  const std::string& name = c["class"].text();
-  if (name == "Accuracy") return "accuracy";
-  if (name == "Loss") return loss_from(c["loss"]);
-  const std::span<const MetricKind> kinds = metric_kinds();
-  return find_by_name("metric", name, kinds).make(c);
-}
-
 Config describe_metric(const Metric& metric) {
   const MetricSpec& spec = MetricAccess::spec(metric);
   Config config = spec.config;
@@ -44,6 +31,19 @@ auto each_of(const Range& items, Function function) {
 }
 
 }  // namespace
+
+Loss loss_from(const Config& c) {
+  const std::span<const LossKind> kinds = loss_kinds();
+  return find_by_name("loss", c["class"].text(), kinds).make(c);
+}
+
+Metric unnamed_metric_from(const Config& c) {
+  const std::string& name = c["class"].text();
+  if (name == "Accuracy") return "accuracy";
+  if (name == "Loss") return loss_from(c["loss"]);
+  const std::span<const MetricKind> kinds = metric_kinds();
+  return find_by_name("metric", name, kinds).make(c);
+}
 
 std::vector<Optimizer> optimizers_of(const CompileOptions& options) {
   std::vector<Optimizer> all = options.other_optimizers;

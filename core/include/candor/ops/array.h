@@ -58,6 +58,7 @@ struct Range {
 Tensor slice(const Tensor& x, const std::vector<Range>& ranges,
              Location where = Location::current());
 
+/// How many elements go at each end of an axis.
 struct Margin {
   std::int64_t before = 0;
   std::int64_t after = 0;

@@ -146,6 +146,7 @@ Tensor upsample3d(const Tensor& volumes, Size3D size, Location where = Location:
 Tensor batch_norm(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& gamma,
                   const Tensor& beta, double epsilon = 1e-3, Location where = Location::current());
 
+/// What batch_norm_training gives: the output in the shape of x, and statistics of (channels).
 struct Normalized {
   Tensor output;
   Tensor mean;

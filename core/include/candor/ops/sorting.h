@@ -20,6 +20,7 @@ Tensor sort(const Tensor& x, int axis = -1, SortOptions options = {},
 Tensor argsort(const Tensor& x, int axis = -1, SortOptions options = {},
                Location where = Location::current());
 
+/// The largest values, and their positions along the last axis. Both are (..., k).
 struct TopK {
   Tensor values;
   Tensor indices;  ///< int32.

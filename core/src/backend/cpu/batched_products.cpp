@@ -20,7 +20,7 @@ class BatchedProducts {
         reads_in_place_(!p_.transpose_b && p_.n % loops_->lanes == 0 &&
                         (p_.n <= loops_->panel_width || p_.m < 4)) {}
 
-  std::size_t scratch_bytes() const { return threads_.parts() * packed_.floats * sizeof(float); }
+  std::size_t scratch_bytes() const { return threads_.parts() * thread_floats() * sizeof(float); }
 
   void operator()(const Operands& io) const {
     threads_.share_out(divide_up(batch_.count, each_) * across_ * down_, [&](Task task) {
@@ -29,13 +29,19 @@ class BatchedProducts {
       const std::int64_t first = task.number / down_ / across_ * each_;
       for (std::int64_t i = first; i < std::min(first + each_, batch_.count); ++i) {
         multiply(io, i, rows, {column, std::min(column + side, p_.n)},
-                 reinterpret_cast<float*>(io.scratch) + task.part * packed_.floats);
+                 reinterpret_cast<float*>(io.scratch) + task.part * thread_floats());
       }
     });
   }
 
  private:
   static constexpr std::int64_t side = 256;
+
+  bool is_long() const { return p_.k > most_unblocked_terms; }
+  /// The packed right side, and then for a long product the sums of one block of its terms.
+  std::int64_t thread_floats() const {
+    return packed_.floats + (is_long() ? round_up(p_.m * std::min(p_.n, side), cache_line) : 0);
+  }
 
   Panels right_side(const float* b, Range terms, Range columns, float* scratch) const {
     if (reads_in_place_) return {b + terms.begin * p_.n + columns.begin, p_.n, loops_->panel_width};
@@ -55,18 +61,31 @@ class BatchedProducts {
                 float* scratch) const {
     const std::int64_t row_step = p_.transpose_a ? 1 : p_.k;
     const std::int64_t depth_step = p_.transpose_a ? p_.m : 1;
-    Range{0, p_.k}.in_blocks(side, [&](Range terms) {
-      loops_->multiply_matrices(
-          {.rows = rows.size(),
-           .columns = columns.size(),
-           .depth = terms.size(),
-           .left = io.in(0) + batch_.a(i) + rows.begin * row_step + terms.begin * depth_step,
-           .left_row_step = row_step,
-           .left_depth_step = depth_step,
-           .right = right_side(io.in(1) + batch_.b(i), terms, columns, scratch),
-           .result = io.out() + (i * p_.m + rows.begin) * p_.n + columns.begin,
-           .result_row_step = p_.n,
-           .accumulate = terms.begin > 0});
+    const auto sum = [&](Range all, float* to, std::int64_t to_step) {
+      all.in_blocks(side, [&](Range terms) {
+        loops_->multiply_matrices(
+            {.rows = rows.size(),
+             .columns = columns.size(),
+             .depth = terms.size(),
+             .left = io.in(0) + batch_.a(i) + rows.begin * row_step + terms.begin * depth_step,
+             .left_row_step = row_step,
+             .left_depth_step = depth_step,
+             .right = right_side(io.in(1) + batch_.b(i), terms, columns, scratch),
+             .result = to,
+             .result_row_step = to_step,
+             .accumulate = terms.begin > all.begin});
+      });
+    };
+    float* result = io.out() + (i * p_.m + rows.begin) * p_.n + columns.begin;
+    float* spare = scratch + packed_.floats;
+    Range{0, p_.k}.in_blocks(most_unblocked_terms, [&](Range terms) {
+      if (terms.begin == 0) return sum(terms, result, p_.n);
+      sum(terms, spare, columns.size());
+      for (std::int64_t row = 0; row < rows.size(); ++row) {
+        for (std::int64_t column = 0; column < columns.size(); ++column) {
+          result[row * p_.n + column] += spare[row * columns.size() + column];
+        }
+      }
     });
   }
 

@@ -1,10 +1,8 @@
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <vector>
 
 #include "backend/cpu/simd/loops.h"
+#include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail::cpu {
@@ -34,6 +32,9 @@ std::vector<Target> targets() {
   all.push_back(
       {"avx2", &avx2::table, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")});
 #endif
+#ifdef __aarch64__
+  all.push_back({"neon", &portable::table, true});  // No such processor lacks it.
+#endif
 #ifdef CANDOR_AVX512
   all.push_back({"avx512", &avx512::table,
                  __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
@@ -50,15 +51,6 @@ const Loops& choose() {
   while (!target->runs) --target;
   return *target->table;
 }
-
-#ifdef CANDOR_AVX512
-/// Linux lets a process use AMX only once it has asked, and refuses if the CPU has none.
-bool obtain_amx() {
-  constexpr int request_permission = 0x1023;
-  constexpr int tile_data = 18;
-  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
-}
-#endif
 
 }  // namespace
 
@@ -78,7 +70,7 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
 const PairLoops* pair_loops() {
 #ifdef CANDOR_AVX512
   if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16")) {
-    static const bool has_amx = std::getenv("CANDOR_ISA") == nullptr && obtain_amx();
+    static const bool has_amx = std::getenv("CANDOR_ISA") == nullptr && platform::obtain_amx();
     return has_amx ? &amx::table : &avx512_bf16::table;
   }
 #endif

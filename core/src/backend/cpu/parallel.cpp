@@ -5,12 +5,12 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <ctime>
 #include <numeric>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/platform.h"
 #include "base/thread_state.h"
 #include "plan/task_log.h"
 
@@ -66,19 +66,13 @@ void run_shares(int parts, std::int64_t tasks, bool helps, TaskBody body) {
   }
 }
 
-double thread_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
-
 void run_logged(int parts, std::int64_t tasks, bool helps, TaskBody body, TaskLog& log) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<double> seconds(tasks);
   const auto timed = [&](Task task) {
-    const double before = thread_seconds();
+    const double before = platform::thread_seconds();
     body(task);
-    seconds[task.number] = thread_seconds() - before;
+    seconds[task.number] = platform::thread_seconds() - before;
   };
   // With too few cores, the threads that came first would take all tasks, and prepare for fewer.
   run_shares(parts, tasks, helps && parts <= omp_get_num_procs(), TaskBody(timed));

@@ -6,7 +6,7 @@
 #include "backend/cpu/conv/blocks.h"
 #include "backend/cpu/few_rows.h"
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/onednn.h"
+#include "backend/cpu/onednn/onednn.h"
 
 // Convolutions and matrix products as kernels, with the work that was fused into them.
 
@@ -87,6 +87,12 @@ Kernel finished(Kernel kernel, const Instruction& instruction) {
   return kernel;
 }
 
+Kernel finished(const Algorithm& algorithm, const Instruction& instruction) {
+  Instruction bare = instruction;
+  bare.fused = {};
+  return finished(kernel_of(algorithm, bare), instruction);
+}
+
 /// In two dimensions wherever it can be, as those have the most algorithms.
 Convolution convolution_of(const Instruction& instruction) {
   const auto& window = instruction.get<Window>();
@@ -136,8 +142,8 @@ Kernel sgemm_kernel(const ProductBatch& batch) {
     for (std::int64_t i = 0; i < batch.count; ++i) {
       sum_blocks({0, p.k}, at_once, {io.out() + i * results, results},
                  reinterpret_cast<float*>(io.scratch), [&](Range terms, float* to) {
-                   multiply(p, terms.begin, terms.size(), io.in(0) + batch.a(i),
-                            io.in(1) + batch.b(i), to);
+                   onednn()->multiply(p, terms.begin, terms.size(), io.in(0) + batch.a(i),
+                                      io.in(1) + batch.b(i), to);
                  });
     }
   };
@@ -150,11 +156,11 @@ Kernel sgemm_kernel(const ProductBatch& batch) {
 Kernel grouped_kernel_gradient(const Convolution& c, std::size_t weights) {
   const std::int64_t images = c.x[0];
   const std::int64_t pixels = c.y.without(-1).elements();
-  if (pixels <= 16 * most_unblocked_terms) return make_onednn_convolution(c);
+  if (pixels <= 16 * most_unblocked_terms) return onednn()->make_convolution(c);
   const std::int64_t at_once =
       std::clamp<std::int64_t>(2 * block_terms / (pixels / images), 1, images);
   const auto kernel_for = [&](std::int64_t count) {
-    return make_onednn_convolution({c.pass, c.x.with(0, count), c.y.with(0, count), c.window});
+    return onednn()->make_convolution({c.pass, c.x.with(0, count), c.y.with(0, count), c.window});
   };
   const Kernel whole = kernel_for(at_once);
   const Kernel last = kernel_for((images - 1) % at_once + 1);
@@ -179,16 +185,15 @@ Kernel grouped_kernel_gradient(const Convolution& c, std::size_t weights) {
 Kernel make_convolution(const Instruction& instruction) {
   const Convolution c = convolution_of(instruction);
   if (c.is_depthwise()) return kernel_of(depthwise(c), instruction);
-  if (c.window.groups > 1) {
+  if (c.window.groups > 1 && onednn() != nullptr) {
     return c.pass == Op::conv_kernel_grad
                ? grouped_kernel_gradient(c, instruction.outputs[0].elements())
-               : finished(make_onednn_convolution(c), instruction);
+               : finished(onednn()->make_convolution(c), instruction);
   }
+  if (c.window.groups > 1) return finished(group_by_group(c), instruction);
   if (instruction.fused.upsampled) return kernel_of(upsampled(c), instruction);
-  if (!c.has_long_patches()) return kernel_of(choose_algorithm(c), instruction);
-  Instruction bare = instruction;
-  bare.fused = {};
-  return finished(kernel_of(choose_algorithm(c), bare), instruction);
+  return c.has_long_patches() ? finished(choose_algorithm(c), instruction)
+                              : kernel_of(choose_algorithm(c), instruction);
 }
 
 Kernel make_matmul(const Instruction& instruction) {
@@ -210,13 +215,14 @@ Kernel make_matmul(const Instruction& instruction) {
   // Packing a few rows' weights would cost more than using them, unless they are kept.
   const bool is_small = p.k * p.n <= 1 << 16;
   if (is_like_a_layer && (p.transpose_a || p.m >= 4 || (c.infers && is_small) || keeps_pairs)) {
-    if (!p.transpose_a) return kernel_of(choose_algorithm(c), instruction);
-    Instruction bare = instruction;
-    bare.fused = {};
-    return finished(kernel_of(choose_algorithm(c), bare), instruction);
+    return p.transpose_a ? finished(choose_algorithm(c), instruction)
+                         : kernel_of(choose_algorithm(c), instruction);
   }
-  const bool suits_onednn = is_long || (p.m < 4 && !is_small);
-  return finished(suits_onednn ? sgemm_kernel(batch) : make_batched_products(batch), instruction);
+  const bool is_skinny = p.m < 4 && !is_small;
+  if ((is_long || is_skinny) && onednn() != nullptr)
+    return finished(sgemm_kernel(batch), instruction);
+  return finished(is_skinny && is_like_a_layer ? make_few_rows(p) : make_batched_products(batch),
+                  instruction);
 }
 
 }  // namespace candor::detail::cpu

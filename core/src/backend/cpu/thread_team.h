@@ -3,6 +3,8 @@
 #include <array>
 #include <vector>
 
+#include "base/platform.h"
+
 namespace candor::detail::cpu {
 
 /// Sets OpenMP and the arithmetic up for making or running kernels. At the end of the block, the
@@ -21,8 +23,8 @@ class ThreadTeam {
   int host_threads_;
   int host_dynamic_;
   // The floating-point settings to go back to. Only a large team allocates.
-  std::array<unsigned, 64> first_settings_;
-  std::vector<unsigned> more_settings_;
+  std::array<platform::FloatState, 64> first_settings_;
+  std::vector<platform::FloatState> more_settings_;
 };
 
 }  // namespace candor::detail::cpu

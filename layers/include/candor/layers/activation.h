@@ -40,6 +40,7 @@ class ActivationFunction {
   bool is_users_ = false;
 };
 
+/// activation(x), as a layer with no weights.
 struct Activation : Layer {
   explicit Activation(const ActivationFunction& activation, const LayerOptions& options = {},
                       Location where = Location::current());
@@ -77,16 +78,19 @@ struct PReLU : Layer {
   explicit PReLU(const PReLUOptions& options = {}, Location where = Location::current());
 };
 
+/// x above 0, and negative_slope * x elsewhere, for any shape.
 struct LeakyReLU : Layer {
   explicit LeakyReLU(double negative_slope = 0.3, const LayerOptions& options = {},
                      Location where = Location::current());
 };
 
+/// x above 0, and alpha * (exp(x) - 1) elsewhere, for any shape.
 struct ELU : Layer {
   explicit ELU(double alpha = 1, const LayerOptions& options = {},
                Location where = Location::current());
 };
 
+/// exp(x) / sum(exp(x)) along `axis`. The shape stays.
 struct Softmax : Layer {
   explicit Softmax(int axis = -1, const LayerOptions& options = {},
                    Location where = Location::current());

@@ -14,14 +14,15 @@ struct AugmentationOptions {
   std::string name{};
 };
 
+/// Mirrors each image of (batch, height, width, channels), with a chance of one half for each axis.
 struct RandomFlip : Layer {
   explicit RandomFlip(Flip mode = Flip::horizontal_and_vertical,
                       const AugmentationOptions& options = {},
                       Location where = Location::current());
 };
 
-/// So that the size is the same, in inference it resizes the largest central window of these
-/// proportions.
+/// A random window of each image, as (batch, height, width, channels). So that the size is the
+/// same, in inference it resizes the largest central window of these proportions.
 struct RandomCrop : Layer {
   RandomCrop(std::int64_t height, std::int64_t width, const AugmentationOptions& options = {},
              Location where = Location::current());
@@ -36,16 +37,20 @@ struct RandomWarpOptions {
   std::string name{};
 };
 
+/// Turns each image by a random share of a full turn. The shape stays: see random_rotation.
 struct RandomRotation : Layer {
   explicit RandomRotation(const RandomFactor& factor, const RandomWarpOptions& options = {},
                           Location where = Location::current());
 };
 
+/// Zooms each image about its centre. The shape stays: see random_zoom.
 struct RandomZoom : Layer {
   explicit RandomZoom(const RandomFactor& height_factor, const RandomFactor& width_factor = {},
                       const RandomWarpOptions& options = {}, Location where = Location::current());
 };
 
+/// Shifts each image by random shares of its height and width. The shape stays: see
+/// random_translation.
 struct RandomTranslation : Layer {
   RandomTranslation(const RandomFactor& height_factor, const RandomFactor& width_factor,
                     const RandomWarpOptions& options = {}, Location where = Location::current());
@@ -57,11 +62,13 @@ struct RandomColorOptions {
   std::string name{};
 };
 
+/// Adds a random share of the value range to each image. The shape stays: see random_brightness.
 struct RandomBrightness : Layer {
   explicit RandomBrightness(const RandomFactor& factor, const RandomColorOptions& options = {},
                             Location where = Location::current());
 };
 
+/// Scales each pixel's distance from the image's mean. The shape stays: see random_contrast.
 struct RandomContrast : Layer {
   explicit RandomContrast(const RandomFactor& factor, const RandomColorOptions& options = {},
                           Location where = Location::current());
@@ -77,6 +84,7 @@ struct RandomColorJitterOptions {
   std::string name{};
 };
 
+/// Changes the brightness, contrast, saturation and hue of (batch, height, width, 3) at random.
 struct RandomColorJitter : Layer {
   explicit RandomColorJitter(const RandomColorJitterOptions& options,
                              Location where = Location::current());
@@ -91,6 +99,7 @@ struct RandomErasingOptions {
   std::string name{};
 };
 
+/// Overwrites a random rectangle of each image. The shape stays: see random_erasing.
 struct RandomErasing : Layer {
   explicit RandomErasing(const RandomErasingOptions& options = {},
                          Location where = Location::current());
@@ -98,11 +107,13 @@ struct RandomErasing : Layer {
 
 // These two take {images, labels}. A model is not given its labels, so they belong in a train_step.
 
+/// w * an example + (1 - w) * another, for images and labels alike, with w from Beta(alpha, alpha).
 struct MixUp : Layer {
   explicit MixUp(double alpha = 0.2, const AugmentationOptions& options = {},
                  Location where = Location::current());
 };
 
+/// Pastes a rectangle of another image into each, and mixes their labels by area.
 struct CutMix : Layer {
   explicit CutMix(const RandomFactor& factor = 1, const AugmentationOptions& options = {},
                   Location where = Location::current());

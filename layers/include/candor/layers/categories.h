@@ -38,7 +38,7 @@ struct CategoryEncodingOptions {
   std::string name{};
 };
 
-/// Turns class numbers into zeros and ones.
+/// Turns class numbers into zeros and ones, along a last axis of num_tokens: see OutputMode.
 struct CategoryEncoding : Layer {
   explicit CategoryEncoding(std::int64_t num_tokens, const CategoryEncodingOptions& options = {},
                             Location where = Location::current());

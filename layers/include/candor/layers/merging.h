@@ -7,12 +7,13 @@
 
 namespace candor {
 
-/// Axes of size 1 broadcast, and an input with fewer axes gets such axes after the batch. The next
-/// five do the same.
+/// The sum of the inputs, value by value. Axes of size 1 broadcast, and an input with fewer axes
+/// gets such axes after the batch. The next five do the same.
 struct Add : Layer {
   explicit Add(const LayerOptions& options = {}, Location where = Location::current());
 };
 
+/// The product of the inputs, value by value.
 struct Multiply : Layer {
   explicit Multiply(const LayerOptions& options = {}, Location where = Location::current());
 };
@@ -37,6 +38,7 @@ struct Minimum : Layer {
   explicit Minimum(const LayerOptions& options = {}, Location where = Location::current());
 };
 
+/// Joins the inputs along `axis`: (batch, m) and (batch, n) give (batch, m + n).
 struct Concatenate : Layer {
   explicit Concatenate(int axis = -1, const LayerOptions& options = {},
                        Location where = Location::current());

@@ -13,11 +13,15 @@ struct Pool2DOptions {
   std::string name{};
 };
 
+/// The largest value of each channel in each window of (batch, height, width, channels). An axis of
+/// n becomes (n - pool_size) / strides + 1, rounded down, or with Padding::same n / strides,
+/// rounded up.
 struct MaxPool2D : Layer {
   explicit MaxPool2D(Size2D pool_size = 2, const Pool2DOptions& options = {},
                      Location where = Location::current());
 };
 
+/// The same with the mean, in which padding does not count.
 struct AveragePool2D : Layer {
   explicit AveragePool2D(Size2D pool_size = 2, const Pool2DOptions& options = {},
                          Location where = Location::current());
@@ -72,12 +76,13 @@ struct GlobalPoolOptions {
   std::string name{};
 };
 
-/// From (batch, height, width, channels) to (batch, channels).
+/// The largest value of each channel, from (batch, height, width, channels) to (batch, channels).
 struct GlobalMaxPool2D : Layer {
   explicit GlobalMaxPool2D(const GlobalPoolOptions& options = {},
                            Location where = Location::current());
 };
 
+/// The mean of each channel, from (batch, height, width, channels) to (batch, channels).
 struct GlobalAveragePool2D : Layer {
   explicit GlobalAveragePool2D(const GlobalPoolOptions& options = {},
                                Location where = Location::current());
@@ -96,7 +101,8 @@ struct GlobalAveragePool1D : Layer {
                                Location where = Location::current());
 };
 
-/// From (batch, depth, height, width, channels) to (batch, channels).
+/// The largest value of each channel, from (batch, depth, height, width, channels) to (batch,
+/// channels).
 struct GlobalMaxPool3D : Layer {
   explicit GlobalMaxPool3D(const GlobalPoolOptions& options = {},
                            Location where = Location::current());

@@ -46,6 +46,7 @@ struct UpSampling2DOptions {
   std::string name{};
 };
 
+/// Enlarges (batch, height, width, channels) to (batch, size * height, size * width, channels).
 struct UpSampling2D : Layer {
   explicit UpSampling2D(Size2D size = 2, const UpSampling2DOptions& options = {},
                         Location where = Location::current());
@@ -63,11 +64,13 @@ struct Border {
       : rows(top_and_bottom), columns(left_and_right) {}
 };
 
+/// Removes rows and columns from the sides of (batch, height, width, channels).
 struct Cropping2D : Layer {
   explicit Cropping2D(Border cropping, const LayerOptions& options = {},
                       Location where = Location::current());
 };
 
+/// Adds rows and columns of zeros around (batch, height, width, channels).
 struct ZeroPadding2D : Layer {
   explicit ZeroPadding2D(Border padding = 1, const LayerOptions& options = {},
                          Location where = Location::current());

@@ -17,7 +17,7 @@ struct ResizingOptions {
   std::string name{};
 };
 
-/// See resize.
+/// Stretches images of any size to (batch, height, width, channels): see resize.
 struct Resizing : Layer {
   Resizing(std::int64_t height, std::int64_t width, const ResizingOptions& options = {},
            Location where = Location::current());

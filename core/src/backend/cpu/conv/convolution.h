@@ -83,6 +83,9 @@ Algorithm direct_kernel_gradient(const Convolution& convolution);
 /// Any pass, with a group for each channel and filter.
 Algorithm depthwise(const Convolution& convolution);
 
+/// Any pass with any groups, as a convolution for each of them. It has no epilogue.
+Algorithm group_by_group(const Convolution& convolution);
+
 /// As direct, for a 3x3 or 2x2 window with no stride or dilation.
 Algorithm winograd(const Convolution& convolution);
 Algorithm winograd_kernel_gradient(const Convolution& convolution);

@@ -5,7 +5,11 @@ namespace candor::detail::cpu::CANDOR_TARGET {
 
 extern const Loops table;
 const Loops table{
+#ifdef __aarch64__
+    .instruction_set = "neon",
+#else
     .instruction_set = CANDOR_TARGET_NAME,
+#endif
     .map = map,
     .sum = sum,
     .ends = ends,

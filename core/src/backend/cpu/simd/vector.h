@@ -20,6 +20,9 @@ constexpr int widest_tile = 4;  ///< The vectors in one row of a product's accum
 #elif defined(__AVX2__)
 constexpr int lanes = 8;
 constexpr int widest_tile = 2;
+#elif defined(__aarch64__)
+constexpr int lanes = 4;
+constexpr int widest_tile = 4;  // NEON has 32 registers too.
 #else
 constexpr int lanes = 4;
 constexpr int widest_tile = 2;

@@ -1,4 +1,4 @@
-#include "backend/cpu/onednn.h"
+#include "backend/cpu/onednn/onednn.h"
 
 #include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
@@ -18,6 +18,11 @@ const dnnl::engine& engine() {
   // Never destroyed: plans in thread-local caches may outlive every static.
   static const auto* const instance = new dnnl::engine(dnnl::engine::kind::cpu, 0);
   return *instance;
+}
+
+std::string onednn_version() {
+  const dnnl::version_t& version = *dnnl::version();
+  return fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch);
 }
 
 [[noreturn]] void reject(const dnnl::error& error) {
@@ -214,10 +219,8 @@ Kernel kernel_gradient(const Problem& p) {
   return s.kernel(chosen);
 }
 
-}  // namespace
-
-void multiply(const Product& product, std::int64_t first, std::int64_t terms, const float* a,
-              const float* b, float* c) {
+void sgemm(const Product& product, std::int64_t first, std::int64_t terms, const float* a,
+           const float* b, float* c) {
   const auto [m, n, k, transpose_a, transpose_b] = product;
   const dnnl::status status =
       dnnl::sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', m, n, terms, 1,
@@ -236,9 +239,11 @@ Kernel make_onednn_convolution(const Convolution& convolution) {
   }
 }
 
-std::string onednn_version() {
-  const dnnl::version_t& version = *dnnl::version();
-  return fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch);
+}  // namespace
+
+const OneDnn* onednn() {
+  static constexpr OneDnn library{onednn_version, sgemm, make_onednn_convolution};
+  return loops().products.lanes >= 8 ? &library : nullptr;
 }
 
 }  // namespace candor::detail::cpu

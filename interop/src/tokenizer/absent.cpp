@@ -1,0 +1,39 @@
+#include "base/report.h"
+#include "candor/tokenizer.h"
+
+namespace candor {
+namespace {
+
+[[noreturn]] void reject_without_tokenizers(const char* call, Location where = {}) {
+  const detail::OpScope scope(call, where);
+  detail::reject_absent(call, "CANDOR_TEXT", "libutf8proc-dev and libpcre2-dev");
+}
+
+}  // namespace
+
+Tokenizer load_tokenizer(const std::string& /*source*/, Location where) {
+  reject_without_tokenizers("load_tokenizer", where);
+}
+
+// As none can be made, these are never called. They let a program that names them be linked.
+
+using Texts = std::vector<std::string>;
+TokenBatch Tokenizer::operator()(const Texts&, const TokenizeOptions&, Location) const {
+  return {};
+}
+TokenBatch Tokenizer::encode_pairs(const Texts&, const Texts&, const TokenizeOptions&,
+                                   Location) const {
+  return {};
+}
+Tensor Tokenizer::encode(std::string_view, const TokenizeOptions&, Location) const { return {}; }
+std::string Tokenizer::decode(const Tensor&, const DetokenizeOptions&, Location) const {
+  return {};
+}
+std::optional<std::int32_t> Tokenizer::token_to_id(std::string_view) const { return {}; }
+std::optional<std::string> Tokenizer::id_to_token(std::int64_t) const { return {}; }
+std::int64_t Tokenizer::vocabulary_size() const { return {}; }
+std::int32_t Tokenizer::pad_token_id() const { return {}; }
+std::optional<std::int32_t> Tokenizer::eos_token_id() const { return {}; }
+void Tokenizer::save(const std::string&, Location) const {}
+
+}  // namespace candor
