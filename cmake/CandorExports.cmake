@@ -11,7 +11,7 @@ function(candor_find_opaque_classes result)
     string(APPEND all "${text}")
   endforeach()
   string(REPLACE ";" "$" all "${all}")  # It would split a list.
-  string(REGEX MATCHALL "\n(class|struct) [A-Za-z]+[$]" named "${all}")
+  string(REGEX MATCHALL "\n(class|struct) [A-Z][A-Za-z]+[$]" named "${all}")
   list(REMOVE_DUPLICATES named)
   set(opaque "")
   foreach(declaration IN LISTS named)

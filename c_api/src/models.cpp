@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/open_sizes.h"
+#include "base/paths.h"
 #include "candor/keras.h"
 #include "candor/onnx.h"
 #include "file_format.h"
@@ -22,7 +23,7 @@ Model load_any_model(const std::string& path) {
   if (format == onnx || (format == unknown && path.ends_with(".onnx"))) return load_onnx(path);
   std::error_code ignored;
   const bool is_from_keras = format == keras || format == zip || format == hdf5 ||
-                             std::filesystem::is_directory(path, ignored);
+                             is_directory(detail::path_of(path), ignored);
   return is_from_keras ? load_keras(path) : load_model(path);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -16,7 +15,7 @@ class InputFile {
  public:
   /// Opens `path`, or else `path` with ".gz" added. `source` says where a good copy comes from, if
   /// that is known.
-  explicit InputFile(std::filesystem::path path, std::string source = {});
+  explicit InputFile(std::string path, std::string source = {});
 
   using Entry = std::function<std::size_t(std::span<std::uint8_t>)>;
 
@@ -32,12 +31,12 @@ class InputFile {
   /// Fails if there is more, or if a gzipped file's checksum is wrong or missing.
   void expect_end();
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::string& path() const { return path_; }
 
   [[noreturn]] void reject(const std::string& reason) const;
 
  private:
-  std::filesystem::path path_;
+  std::string path_;
   std::string source_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   Entry entry_;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -25,9 +26,9 @@ std::error_code last_read_error() { return {errno != 0 ? errno : EIO, std::gener
 ByteReader::ByteReader(std::string path) : path_(std::move(path)) {
   std::error_code error;
   // Refuses folders, and pipes, which would keep open waiting.
-  size_ = std::filesystem::file_size(path_, error);
+  size_ = file_size(path_of(path_), error);
   if (error) reject_read(path_, error);
-  file_.open(std::filesystem::path(path_), std::ios::binary | std::ios::ate);
+  file_.open(path_of(path_), std::ios::binary | std::ios::ate);
   if (!file_) reject_read(path_, last_read_error());
   size_ = file_.tellg();  // A new checkpoint may have taken the name since.
 }

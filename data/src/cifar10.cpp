@@ -3,6 +3,7 @@
 #include <array>
 
 #include "allocation_failure.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "candor/readers.h"
 #include "runtime/tensor_data.h"
@@ -62,7 +63,7 @@ LabelledImages load_cifar10(const std::string& folder, Location where) try {
   std::vector<InputFile> files;  // All are opened first, so that a missing one is reported at once.
   for (const char* name : {"data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin",
                            "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin"}) {
-    files.emplace_back(std::filesystem::path(folder) / name,
+    files.emplace_back(path_in(folder, name),
                        "the folder cifar-10-batches-bin in cifar-10-binary.tar.gz");
   }
   return {read_cifar10_files(std::span(files).first(5), records_in_file),

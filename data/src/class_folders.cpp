@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 
+#include "base/paths.h"
 #include "base/report.h"
 #include "provenance.h"
 
@@ -17,14 +18,14 @@ namespace fs = std::filesystem;
 
 /// Such as .DS_Store, and the "._cat.png" that macOS leaves in archives.
 bool is_hidden(const fs::path& path) {
-  const std::string name = path.filename();
+  const std::string name = text_of(path.filename());
   return name.starts_with('.') || name == "__MACOSX";
 }
 
 using Endings = std::span<const std::string_view>;
 
 bool has_ending(const fs::path& path, Endings endings) {
-  std::string name = path.filename();
+  std::string name = text_of(path.filename());
   for (char& letter : name) letter = std::tolower(static_cast<unsigned char>(letter));
   return std::ranges::any_of(endings, [&](std::string_view end) { return name.ends_with(end); });
 }
@@ -47,24 +48,24 @@ void add_subfolder(const fs::path& folder, const FileKinds& kinds, FolderContent
       ++contents.passed_over["linked folder"];
       passes_over = true;
     } else if (has_ending(path, kinds.endings) && !entry->is_directory() && !entry->is_other()) {
-      files.push_back(path);
+      files.push_back(text_of(path));
     } else if (has_ending(path, kinds.similar_endings)) {
-      ++contents.passed_over[path.extension().string() + " file"];
+      ++contents.passed_over[text_of(path.extension()) + " file"];
       passes_over = true;
     }
   }
   std::ranges::sort(files);
   if (!files.empty()) {
-    contents.classes[folder.filename()] = std::move(files);
+    contents.classes[text_of(folder.filename())] = std::move(files);
   } else if (passes_over) {
-    contents.lost_classes.push_back(folder.filename());
+    contents.lost_classes.push_back(text_of(folder.filename()));
   }
 }
 
 /// A subfolder with no file to list is no class.
 FolderContents contents_of_folder(const std::string& folder, const FileKinds& kinds) try {
   FolderContents contents;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_of(folder))) {
     if (!is_hidden(entry.path()) && entry.is_directory()) {
       add_subfolder(entry.path(), kinds, contents);
     }
@@ -75,7 +76,7 @@ FolderContents contents_of_folder(const std::string& folder, const FileKinds& ki
   const bool missing = error.code() == std::errc::no_such_file_or_directory;
   fail({.code = missing ? "file-missing" : "file-unreadable",
         .message = fmt::format("the folder '{}' cannot be listed: {}",
-                               error.path1().empty() ? folder : error.path1().string(),
+                               error.path1().empty() ? folder : text_of(error.path1()),
                                error.code().message()),
         .fix = "give the path of a readable folder that has a subfolder for each class"});
 }

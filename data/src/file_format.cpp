@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/paths.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -123,8 +124,8 @@ bool may_pass_for(FileFormat found, FileFormat wanted) {
 }
 
 std::string first_bytes_of(const std::string& path) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return {};
-  std::ifstream file(std::filesystem::path(path), std::ios::binary);
+  if (std::error_code ignored; !is_regular_file(path_of(path), ignored)) return {};
+  std::ifstream file(path_of(path), std::ios::binary);
   std::string head(format_head_bytes, '\0');
   head.resize(file.read(head.data(), std::ssize(head)).gcount());
   return head;

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "allocation_failure.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "candor/ops.h"
 #include "candor/readers.h"
@@ -68,9 +69,9 @@ Tensor read_values(InputFile& file, int rank) {
   }
 }
 
-Batch read_split(const std::filesystem::path& folder, const std::string& prefix) {
-  const std::filesystem::path images_path = folder / (prefix + "-images-idx3-ubyte");
-  const std::filesystem::path labels_path = folder / (prefix + "-labels-idx1-ubyte");
+Batch read_split(const std::string& folder, const std::string& prefix) {
+  const std::string images_path = path_in(folder, prefix + "-images-idx3-ubyte");
+  const std::string labels_path = path_in(folder, prefix + "-labels-idx1-ubyte");
   const Tensor images = load_idx(images_path);
   const Tensor labels = load_idx(labels_path);
   if (images.rank() != 3 || labels.shape() != Shape{images.shape()[0]} ||
@@ -78,8 +79,8 @@ Batch read_split(const std::filesystem::path& folder, const std::string& prefix)
     fail({.code = "file-damaged",
           .message = fmt::format(
               "'{}' holds {} {} and '{}' holds {} {}, which are not images and their labels",
-              images_path.string(), images.dtype(), images.shape(), labels_path.string(),
-              labels.dtype(), labels.shape()),
+              images_path, images.dtype(), images.shape(), labels_path, labels.dtype(),
+              labels.shape()),
           .fix = "use two uint8 files from one split: (count, height, width) and (count)"});
   }
   const Tensors both = materialize(Tensors{expand_dims(images, -1), cast(labels, DType::int32)});

@@ -5,32 +5,32 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/paths.h"
 #include "base/platform.h"
 #include "base/report.h"
 
 namespace candor::detail {
 namespace {
 
-[[noreturn]] void reject_unreadable(const std::filesystem::path& path, int error,
-                                    const std::string& source) {
+[[noreturn]] void reject_unreadable(const std::string& path, int error, const std::string& source) {
   const bool missing = error == ENOENT || error == ENOTDIR;
   fail({.code = missing ? "file-missing" : "file-unreadable",
-        .message = missing
-                       ? fmt::format("there is no file '{}', with or without .gz", path.string())
-                       : fmt::format("'{}' cannot be read: {}", path.string(),
-                                     std::generic_category().message(error)),
+        .message = missing ? fmt::format("there is no file '{}', with or without .gz", path)
+                           : fmt::format("'{}' cannot be read: {}", path,
+                                         std::generic_category().message(error)),
         .fix = source.empty() ? "check the path"
                               : fmt::format("check the path; the file is part of {}", source)});
 }
 
 }  // namespace
 
-InputFile::InputFile(std::filesystem::path path, std::string source)
+InputFile::InputFile(std::string path, std::string source)
     : path_(std::move(path)), source_(std::move(source)), file_(nullptr, gzclose) {
-  const std::filesystem::path zipped = path_.string() + ".gz";
+  const std::string zipped = path_ + ".gz";
   std::error_code ignored;
-  if (!exists(path_, ignored) && exists(zipped, ignored)) path_ = zipped;
-  file_.reset(gzdopen(platform::open_for_reading(path_), "rb"));
+  if (!exists(path_of(path_), ignored) && exists(path_of(zipped), ignored)) path_ = zipped;
+  if (is_directory(path_of(path_), ignored)) reject_unreadable(path_, EISDIR, source_);
+  file_.reset(gzdopen(platform::open_for_reading(path_of(path_)), "rb"));
   if (file_ == nullptr) reject_unreadable(path_, errno, source_);
   gzbuffer(file_.get(), 1 << 17);
 }
@@ -70,7 +70,7 @@ void InputFile::expect_end() {
 
 void InputFile::reject(const std::string& reason) const {
   fail({.code = "file-damaged",
-        .message = fmt::format("'{}' {}", path_.string(), reason),
+        .message = fmt::format("'{}' {}", path_, reason),
         .fix = source_.empty() ? "replace it with a good copy, or remove it"
                                : fmt::format("replace it with a fresh copy from {}", source_)});
 }

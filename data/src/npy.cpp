@@ -58,8 +58,8 @@ Tensor read_npy_values(InputFile& file, const NpyHeader& header) {
   file.expect_end();
   if (too_large != 0) {
     warn({.code = "non-finite-data",
-          .message = fmt::format("'{}' holds {}, which becomes infinite as a float32",
-                                 file.path().string(), too_large),
+          .message = fmt::format("'{}' holds {}, which becomes infinite as a float32", file.path(),
+                                 too_large),
           .fix = "load it with {.keep_dtype = true}, or replace such values if they mark gaps"});
   }
   const Shape flat{static_cast<std::int64_t>(count)};

@@ -44,9 +44,8 @@ void Rendezvous::reset(std::int64_t step) {
 
 void Rendezvous::note_failure(int replica) {
   if (seats_[replica].failure == nullptr) seats_[replica].failure = std::current_exception();
-  const std::optional<Shard> shard =
-      thread_state.replica != nullptr ? thread_state.replica->shard : std::nullopt;
-  seats_[replica].had_no_rows = shard && shard->rows == 0;
+  const Replica* own = thread_state.replica;
+  seats_[replica].had_no_rows = own != nullptr && own->shard && own->shard->rows == 0;
   failing_ = true;
 }
 

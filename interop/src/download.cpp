@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/report.h"
 
 namespace candor::detail {
@@ -27,9 +28,9 @@ auto in_cache(const std::string& path, Action action) try {
 }
 
 /// A failure to make it shows when the file is opened or renamed.
-void make_folder_of(const std::filesystem::path& file) {
+void make_folder_of(const std::string& file) {
   std::error_code ignored;
-  create_directories(file.parent_path(), ignored);
+  create_directories(path_of(file).parent_path(), ignored);
 }
 
 std::string header_of(const HttpResponse& response, const char* name) {
@@ -83,7 +84,8 @@ PartialFile::PartialFile(std::string path)
       file_(in_cache(path_,
                      [&] {
                        make_folder_of(path_);
-                       return platform::OutputFile(path_, platform::OutputFile::Opening::alone);
+                       return platform::OutputFile(path_of(path_),
+                                                   platform::OutputFile::Opening::alone);
                      })),
       size_(in_cache(path_, [&] { return file_.size(); })) {}
 
@@ -103,7 +105,7 @@ void PartialFile::clear() {
 
 void PartialFile::publish(const std::string& target) {
   make_folder_of(target);
-  in_cache(target, [&] { file_.publish(target); });
+  in_cache(target, [&] { file_.publish(path_of(target)); });
   published_ = true;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "download.h"
 #include "download_bar.h"
@@ -51,32 +52,32 @@ bool is_commit_hash(std::string_view text) {
 
 bool is_local_source(const std::string& source) {
   std::error_code ignored;
-  return std::filesystem::is_directory(source, ignored);
+  return is_directory(path_of(source), ignored);
 }
 
-std::optional<std::string> if_present(const std::filesystem::path& file) {
+std::optional<std::string> if_present(const std::string& file) {
   std::error_code ignored;
-  return exists(file, ignored) ? std::optional(file.string()) : std::nullopt;
+  return exists(path_of(file), ignored) ? std::optional(file) : std::nullopt;
 }
 
 /// One model's folder, laid out as the hub's own client does, so that its downloads are found too.
 class CachedModel {
  public:
-  CachedModel(const std::filesystem::path& cache, std::string model) {
+  CachedModel(const std::string& cache, std::string model) {
     check_model_name(model);
-    folder_ = cache / ("models--" + model.replace(model.find('/'), 1, "--"));
+    folder_ = path_in(cache, "models--" + model.replace(model.find('/'), 1, "--"));
     std::string commit;
-    std::ifstream(reference()) >> commit;
+    std::ifstream(path_of(reference())) >> commit;
     if (is_commit_hash(commit)) revision_ = commit;
   }
 
   /// That of the first file that was fetched, so that all the files belong together.
   const std::string& revision() const { return revision_; }
   std::string file(const std::string& name) const {
-    return folder_ / "snapshots" / revision_ / name;
+    return path_in(folder_, fmt::format("snapshots/{}/{}", revision_, name));
   }
   std::string draft(const std::string& name) const {
-    return folder_ / "blobs" / fmt::format("{}.{}.partial", revision_, name);
+    return path_in(folder_, fmt::format("blobs/{}.{}.partial", revision_, name));
   }
 
   /// A mirror may not say which commit it has served.
@@ -90,9 +91,9 @@ class CachedModel {
   void require_writable() const { check_writable(reference()); }
 
  private:
-  std::string reference() const { return folder_ / "refs" / "main"; }
+  std::string reference() const { return path_in(folder_, "refs/main"); }
 
-  std::filesystem::path folder_;
+  std::string folder_;
   std::string revision_ = "main";
 };
 
@@ -168,7 +169,7 @@ std::optional<std::string> fetch_from_hub(const std::string& model, const std::s
 
 std::optional<std::string> local_hub_file(const std::string& source, const std::string& name) {
   check_file_name(name);
-  if (is_local_source(source)) return if_present(std::filesystem::path(source) / name);
+  if (is_local_source(source)) return if_present(path_in(source, name));
   return if_present(CachedModel(HubSettings::from_environment().cache, source).file(name));
 }
 

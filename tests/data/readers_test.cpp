@@ -13,7 +13,7 @@ using namespace std::string_literals;
 std::string gzipped(const std::string& bytes) {
   const TemporaryFolder folder;
   const std::filesystem::path path = folder.path() / "file.gz";
-  gzFile file = gzopen(path.c_str(), "wb1");
+  gzFile file = gzopen(path.string().c_str(), "wb1");
   gzfwrite(bytes.data(), 1, bytes.size(), file);
   gzclose(file);
   std::ostringstream contents;
@@ -74,6 +74,8 @@ TEST_F(Cifar10, NamesAMissingShortOrDamagedFile) {
   create_directory(folder.path() / "data_batch_1.bin");
   expect_error("file-unreadable", {"data_batch_1.bin", "directory"},
                [&] { load_cifar10(folder.path()); });
+  remove(folder.path() / "data_batch_1.bin");
+  folder.write("data_batch_1.bin", "");
   remove(folder.path() / "data_batch_4.bin.gz");
   expect_error("file-missing", {"data_batch_4.bin"}, [&] { load_cifar10(folder.path()); });
 }

@@ -66,7 +66,7 @@ TEST(OpenLayers, AMismatchNamesNoReservedNumber) {
       to_string(errors_of([&] { Add()({Conv2D(4, 3)(MaxPool2D()(x)), Conv2D(5, 3)(x)}); }).at(0));
   EXPECT_THAT(text, HasSubstr("(batch, any, any, 5)"));
   EXPECT_THAT(text, Not(HasSubstr("height")));
-  EXPECT_THAT(text, Not(::testing::ContainsRegex("[0-9]{8}")));
+  EXPECT_THAT(text, Not(has_pattern("[0-9]{8}")));
 }
 
 TEST(OpenLayers, RealSizesAreCheckedAtEachCall) {

@@ -96,7 +96,7 @@ TEST_F(WiderLayerOracle, NoClassIsLeftOut) {
                                 "UpSampling2D"};
   for (const auto& entry : wider_layers()) covered.insert(entry.first);
   for (const auto& file : std::filesystem::directory_iterator(shared() / "oracle-wider/layers")) {
-    const std::string name = file.path().stem();
+    const std::string name = file.path().stem().string();
     EXPECT_TRUE(covered.contains(name.substr(0, name.rfind('-')))) << name << " has no test";
   }
 }

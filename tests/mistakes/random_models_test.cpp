@@ -159,8 +159,7 @@ TEST(RandomPrograms, RunInSilenceUnlessOneThingIsBroken) {
       const std::string text = to_string(finding);
       EXPECT_THAT(finding.where.file, HasSubstr("tests/mistakes/")) << text;
       EXPECT_FALSE(finding.fix.empty()) << text;
-      EXPECT_THAT(text,
-                  Not(testing::ContainsRegex("internal|unsupported|oneDNN|dnnl|Eigen|std::")));
+      EXPECT_THAT(text, Not(has_pattern("internal|unsupported|oneDNN|dnnl|Eigen|std::")));
     }
   }
 }

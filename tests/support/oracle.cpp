@@ -40,7 +40,7 @@ std::string argument(const std::string& key) { return "/config/" + key; }
 
 }  // namespace
 
-OracleCase::OracleCase(const std::filesystem::path& file) : name_(file.stem()) {
+OracleCase::OracleCase(const std::filesystem::path& file) : name_(file.stem().string()) {
   std::ifstream stream;
   stream.exceptions(std::ios::failbit);
   stream.open(file, std::ios::binary);

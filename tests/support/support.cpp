@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <regex>
 #include <sstream>
 
 namespace candor::test {
@@ -113,6 +114,13 @@ Tensor Dice::labels(const Shape& shape, int classes) {
   std::vector<int> values(shape.elements());
   for (int& value : values) value = between(0, classes - 1);
   return {values, shape};
+}
+
+testing::Matcher<std::string> has_pattern(const std::string& pattern) {
+  const auto search = [=](const std::string& text) {
+    return std::regex_search(text, std::regex(pattern));
+  };
+  return testing::ResultOf("a search for " + pattern, search, true);
 }
 
 TemporaryFolder::TemporaryFolder() {

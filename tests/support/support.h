@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
+
 // Each test starts from seed 0, and fails if it causes a warning that it does not capture.
 
 namespace candor::test {
@@ -21,6 +23,10 @@ using ::testing::Not;
 
 inline const Context training = Context().with_training(true);
 inline const Context inference = Context().with_training(false);
+
+/// As a matcher: whether some of a text matches an ECMAScript pattern. On Windows, GoogleTest's own
+/// lack most of that.
+testing::Matcher<std::string> has_pattern(const std::string& pattern);
 
 /// Logical devices of the kind that the tests are running on. GPUs take them in turn.
 std::vector<std::string> devices_under_test(int count);
@@ -87,7 +93,7 @@ struct Path : std::filesystem::path {
   Path() = default;
   Path(std::filesystem::path plain) : path(std::move(plain)) {}
 
-  operator std::string() const { return string(); }
+  operator std::string() const { return detail::text_of(*this); }
   friend Path operator/(const Path& folder, const auto& name) { return path(folder) /= name; }
 };
 

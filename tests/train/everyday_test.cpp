@@ -249,7 +249,7 @@ TEST(StepCheckpoints, CountAcrossEpochsAndResume) {
     results.push_back(history["val_loss"]);
     std::vector<std::string> files;
     for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
-      files.push_back(file.path().filename());
+      files.push_back(file.path().filename().string());
     }
     EXPECT_THAT(files, testing::UnorderedElementsAre("2-1", "3-2", "4-3"));
   }

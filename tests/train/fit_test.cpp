@@ -7,8 +7,6 @@
 namespace candor::test {
 namespace {
 
-using ::testing::MatchesRegex;
-
 /// y = x for one feature, with an optimizer that leaves it so: every figure can be worked by hand.
 Model identity(const Losses& loss = "mse", const std::vector<Metric>& metrics = {}) {
   Model model = Sequential{Input({1}), Dense(1, {.kernel_initializer = "ones"})};
@@ -176,9 +174,9 @@ TEST(Fit, PrintsOneLineAnEpochWhenNotOnATerminal) {
     return output_of(
         [=] { identity().fit(column({2}), zeros({1}), {.epochs = 2, .verbose = verbose}); });
   };
-  EXPECT_THAT(fit(2), MatchesRegex("training on [cg]pu:[0-9]+ [^\n]*, 1 step an epoch\n"
-                                   "epoch 1/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n"
-                                   "epoch 2/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n"));
+  EXPECT_THAT(fit(2), has_pattern("^training on [cg]pu:[0-9]+ [^\n]*, 1 step an epoch\n"
+                                  "epoch 1/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n"
+                                  "epoch 2/2  [0-9a-z]+  [0-9a-z]+/step  loss=4.0000\n$"));
   EXPECT_EQ(fit(0), "");
 }
 
@@ -189,9 +187,9 @@ TEST(Progress, DrawsABarWithAnEtaAndThenReplacesIt) {
   detail::Progress progress(screen, detail::Progress::Style::bar, "epoch 1/1", 4);
   progress.step([&] { return logs; });
   EXPECT_THAT(screen.str(),
-              MatchesRegex("\repoch 1/1 \\[===== {15}\\] 1/4  ETA [0-9a-z]+  loss=0.5000.*"));
+              has_pattern("^\repoch 1/1 \\[===== {15}\\] 1/4  ETA [0-9a-z]+  loss=0.5000"));
   progress.finish(logs);
-  EXPECT_THAT(screen.str(), MatchesRegex(".*\r\033\\[Kepoch 1/1  .*/step  loss=0.5000\n"));
+  EXPECT_THAT(screen.str(), has_pattern("\r\033\\[Kepoch 1/1  .*/step  loss=0.5000\n$"));
 }
 
 TEST(Summary, ListsEachLayer) {

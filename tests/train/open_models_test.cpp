@@ -133,7 +133,7 @@ TEST(OpenModels, SummariesAndPicturesSayAny) {
   EXPECT_THAT(dot, HasSubstr("(batch, any, any, 1)"));
   EXPECT_THAT(dot, HasSubstr("label=\"slice\""));
   EXPECT_EQ(dot.find("label=\"split\""), dot.rfind("label=\"split\""));
-  EXPECT_THAT(summary.str() + dot, Not(::testing::ContainsRegex("[0-9]{8}")));
+  EXPECT_THAT(summary.str() + dot, Not(has_pattern("[0-9]{8}")));
 }
 
 TEST(OpenModels, PyTorchWeightsAreThoseOfAFixedSize) {

@@ -359,7 +359,7 @@ TEST_F(Storage, AWriteThatRunsOutOfRoomLeavesTheEarlierFileWhole) {
 // Format 1 has to open in every later release. The values were worked out by hand.
 TEST_F(Storage, AVersion1FileOpens) {
   const Model model =
-      load_model(std::filesystem::path(__FILE__).parent_path() / "format_1.safetensors");
+      load_model(Path(std::filesystem::path(__FILE__).parent_path()) / "format_1.safetensors");
   // The kernel was (1, 2) and the bias 0.5; then SGD, at the rate 0.125 with momentum 0.5, made one
   // step on x = (1, 1) and y = 0.5, where every gradient is 6.
   const Tensor x = ones({1, 2});

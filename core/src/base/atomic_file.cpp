@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/platform.h"
 #include "base/report.h"
 
@@ -12,8 +13,12 @@ namespace {
 
 using platform::OutputFile;
 
-const char* advice_for_write(std::error_code error) {
-  if (error == std::errc::filename_too_long) return "choose a shorter name";
+const char* advice_for_write(const std::string& path, std::error_code error) {
+  constexpr std::size_t longest_name = 255;  // Windows has no error of its own for a longer one.
+  if (error == std::errc::filename_too_long ||
+      path_of(path).filename().native().size() > longest_name) {
+    return "choose a shorter name";
+  }
   return platform::means_disk_is_full(error)
              ? "free some space, or choose another disk"
              : "choose a file in a folder that this user can write to";
@@ -23,9 +28,9 @@ const char* advice_for_write(std::error_code error) {
   std::error_code ignored;
   fail({.code = "file-unwritable",
         .message = fmt::format("'{}' cannot be written: {}",
-                               std::filesystem::absolute(path, ignored).string(), error.message()),
+                               text_of(absolute(path_of(path), ignored)), error.message()),
         .facts = {"whatever was there before is unchanged"},
-        .fix = advice_for_write(error)});
+        .fix = advice_for_write(path, error)});
 }
 
 /// A name near the file system's limit has no room for more, so its hash stands in for it.
@@ -39,7 +44,7 @@ std::string draft_name(const std::string& name) {
 /// Returns false, and leaves the file as it was, unless it had `size` bytes and takes all of
 /// `more`.
 bool try_append(const std::string& path, std::size_t size, std::string_view more) try {
-  const OutputFile file(path, OutputFile::Opening::existing);
+  const OutputFile file(path_of(path), OutputFile::Opening::existing);
   if (std::cmp_not_equal(file.size(), size)) return false;
   try {
     file.append(more);
@@ -54,7 +59,7 @@ bool try_append(const std::string& path, std::size_t size, std::string_view more
 
 /// Where a file can be written under this name, beyond any links. Makes its folder.
 std::filesystem::path prepare_target(const std::string& name) {
-  const std::filesystem::path target = weakly_canonical(std::filesystem::absolute(name));
+  const std::filesystem::path target = weakly_canonical(absolute(path_of(name)));
   if (!target.has_filename() || is_directory(target)) {
     throw std::system_error(std::make_error_code(std::errc::is_a_directory));
   }
@@ -71,7 +76,7 @@ class Draft {
  public:
   explicit Draft(const std::string& target)
       : target_(prepare_target(target)),
-        path_(target_.parent_path() / draft_name(target_.filename().string())),
+        path_(target_.parent_path() / path_of(draft_name(text_of(target_.filename())))),
         file_(path_, OutputFile::Opening::alone) {
     std::error_code ignored;
     if (const auto old = status(target_, ignored); exists(old)) {

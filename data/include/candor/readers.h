@@ -5,8 +5,8 @@
 #include "candor/dataset.h"
 
 // Each reads plain and gzipped files alike, with or without ".gz" after the name. A file that is
-// missing, short, long or damaged is an error that names it. A std::filesystem::path converts
-// to these strings by itself, and its header is slow to compile.
+// missing, short, long or damaged is an error that names it. Paths are UTF-8. Except on Windows, a
+// std::filesystem::path converts to these strings by itself, and its header is slow to compile.
 
 namespace candor {
 

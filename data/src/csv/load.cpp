@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "allocation_failure.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "candor/csv.h"
 #include "csv/reader.h"
@@ -83,7 +84,7 @@ CsvTable load_csv(const std::string& path, const CsvOptions& options, Location w
 
 CsvStream stream_csv(const std::string& path, const CsvOptions& options, Location where) {
   const OpScope scope("stream_csv", where);
-  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
+  if (std::error_code ignored; is_other(path_of(path), ignored)) {
     fail({.code = "file-unreadable",
           .message = fmt::format("'{}' is a pipe or a device, so it cannot be read twice", path),
           .fix = "save it to a file first, or use load_csv"});
@@ -98,7 +99,7 @@ CsvStream stream_csv(const std::string& path, const CsvOptions& options, Locatio
 
   CsvOptions settled = options;
   settled.vocabularies = scan.settle_vocabularies();
-  const auto start = [file = std::filesystem::absolute(path).string(), settled, rows,
+  const auto start = [file = text_of(absolute(path_of(path))), settled, rows,
                       site = Site{.where = thread_state.site.where, .op = "stream_csv"}] {
     const SiteScope opening(site);
     return std::make_shared<CsvPass>(file, settled, rows, site);

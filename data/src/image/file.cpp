@@ -38,7 +38,7 @@ void warn_of_lost_depth(const EncodedImage& image, const Tensor& pixels) {
   if (largest == 0) return;
   warn({.code = "image-depth",
         .message = fmt::format("'{}' has 16-bit values up to {}, which 8 bits leave with {}",
-                               image.file.path().string(), largest, count_of(levels, "level")),
+                               image.file.path(), largest, count_of(levels, "level")),
         .fix = "set .color_mode = ColorMode::raw, for the values themselves as int32"});
 }
 

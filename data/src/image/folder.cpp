@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/report.h"
 #include "candor/device.h"
 #include "candor/images.h"
@@ -72,7 +73,7 @@ class FolderDecoder {
     // Absolute, as the program may change its folder between now and the last batch.
     const std::filesystem::path here = std::filesystem::absolute(".").parent_path();
     files_.reserve(files.size());
-    for (const std::string& file : files) files_.push_back(here / file);
+    for (const std::string& file : files) files_.push_back(text_of(here / path_of(file)));
   }
 
   Batch decode(const Batch& rows) const {

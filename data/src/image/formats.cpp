@@ -46,14 +46,13 @@ bool EncodedImage::has(std::string_view mark, std::size_t offset) const {
 }
 
 void EncodedImage::check_size(std::int64_t height, std::int64_t width) const {
-  check_image_size(fmt::format("'{}'", file.path().string()), height, width);
+  check_image_size(fmt::format("'{}'", file.path()), height, width);
 }
 
 void EncodedImage::refuse(std::string_view kind) const {
-  fail(
-      {.code = "file-format",
-       .message = fmt::format("'{}' is {}, which Candor does not read", file.path().string(), kind),
-       .fix = "convert it to PNG, or save its values with NumPy and read them with load_npy"});
+  fail({.code = "file-format",
+        .message = fmt::format("'{}' is {}, which Candor does not read", file.path(), kind),
+        .fix = "convert it to PNG, or save its values with NumPy and read them with load_npy"});
 }
 
 std::string_view picture_format(const EncodedImage& head) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/paths.h"
 #include "base/report.h"
 #include "byte_reader.h"
 #include "file_format.h"
@@ -23,11 +24,11 @@ std::vector<std::string> shards_of_index(const std::string& index) {
   std::set<std::string> shards;
   for (const nlohmann::json& entry : contents["weight_map"]) {
     for (const nlohmann::json& name : entry) {  // Keras lists several for a layer that is split.
-      if (!name.is_string() || name.get<std::string>().find('/') != std::string::npos) {
+      if (!name.is_string() || path_of(name.get<std::string>()).has_parent_path()) {
         reject_format(index, "names a shard that is not a file beside it",
                       "keep the index as it was saved, in one folder with its shards");
       }
-      shards.insert(std::filesystem::path(index).replace_filename(name.get<std::string>()));
+      shards.insert(text_of(path_of(index).replace_filename(path_of(name.get<std::string>()))));
     }
   }
   return {shards.begin(), shards.end()};
@@ -35,12 +36,12 @@ std::vector<std::string> shards_of_index(const std::string& index) {
 
 std::vector<std::string> safetensors_shards(const std::string& path) {
   std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) {
+  if (!is_directory(path_of(path), ignored)) {
     return path.ends_with(".json") ? shards_of_index(path) : std::vector{path};
   }
-  const std::string whole = std::filesystem::path(path) / "model.safetensors";
+  const std::string whole = path_in(path, "model.safetensors");
   const std::string index = whole + ".index.json";
-  return std::filesystem::exists(index, ignored) ? shards_of_index(index) : std::vector{whole};
+  return exists(path_of(index), ignored) ? shards_of_index(index) : std::vector{whole};
 }
 
 }  // namespace candor::detail

@@ -6,6 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/platform.h"
 #include "base/report.h"
 #include "storage/config_json.h"
@@ -57,7 +58,7 @@ EventFile::EventFile(const std::string& folder)
     : path_(fmt::format("{}/events.out.tfevents.{:.6f}.{}", folder.empty() ? "." : folder,
                         seconds_since_1970(), platform::process_id())) {
   check_writable(path_);
-  stream_.open(std::filesystem::path(path_), std::ios::binary | std::ios::app);
+  stream_.open(path_of(path_), std::ios::binary | std::ios::app);
   std::string event;
   protozero::pbf_writer fields(event);
   fields.add_double(event_field::wall_time, seconds_since_1970());

@@ -2,6 +2,7 @@
 
 #include "allocation_failure.h"
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "candor/tokenizer.h"
 #include "hub.h"
@@ -29,18 +30,18 @@ std::string read_tokenizer_text(const std::string& path) {
 }
 
 TokenizerFiles read_tokenizer_files(const std::string& source) {
-  namespace fs = std::filesystem;
+  const std::filesystem::path place = path_of(source);
   std::error_code ignored;
   const bool is_file =
-      fs::exists(source, ignored) ? !fs::is_directory(source, ignored) : source.ends_with(".json");
+      exists(place, ignored) ? !is_directory(place, ignored) : source.ends_with(".json");
   TokenizerFiles files;
   files.path = is_file ? source : hub_file(source, tokenizer_name);
   files.json = read_tokenizer_text(files.path);
   std::optional<std::string> config;
   if (!is_file) {
     config = find_hub_file(source, tokenizer_config_name);
-  } else if (fs::path(source).filename() == tokenizer_name) {
-    config = local_hub_file(fs::absolute(source, ignored).parent_path(), tokenizer_config_name);
+  } else if (place.filename() == tokenizer_name) {
+    config = local_hub_file(text_of(absolute(place, ignored).parent_path()), tokenizer_config_name);
   }
   if (config) files.config = read_tokenizer_text(*config);
   return files;
@@ -57,9 +58,8 @@ Tokenizer load_tokenizer(const std::string& source, Location where) {
 void Tokenizer::save(const std::string& folder, Location where) const {
   const OpScope scope("save", where);
   const TokenizerFiles& files = parts_->files;
-  const std::filesystem::path place(folder);
-  write_atomically(place / tokenizer_name, files.json);
-  if (!files.config.empty()) write_atomically(place / tokenizer_config_name, files.config);
+  write_atomically(path_in(folder, tokenizer_name), files.json);
+  if (!files.config.empty()) write_atomically(path_in(folder, tokenizer_config_name), files.config);
 }
 
 }  // namespace candor

@@ -8,6 +8,7 @@
 #include "allocation_failure.h"
 #include "architecture.h"
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "hub.h"
 #include "json.h"
@@ -261,11 +262,10 @@ void PretrainedModel::save_pretrained(const std::string& folder, Location where)
     for (const auto& [name, tensor] : parts_->pooler) {
       file.tensors.entry(name.substr(parts_->omitted_prefix)) = tensor;
     }
-    const std::filesystem::path path(folder);
-    write_tensor_file(path / "model.safetensors", file);
-    write_atomically(path / "config.json", config);
+    write_tensor_file(path_in(folder, "model.safetensors"), file);
+    write_atomically(path_in(folder, "config.json"), config);
     if (parts_->preprocessing.is_null()) return;
-    write_atomically(path / "preprocessor_config.json", dump_json(parts_->preprocessing));
+    write_atomically(path_in(folder, "preprocessor_config.json"), dump_json(parts_->preprocessing));
   });
 }
 

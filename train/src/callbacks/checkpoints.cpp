@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "callbacks/monitor.h"
 #include "candor/callbacks.h"
@@ -127,7 +128,7 @@ void ModelCheckpoint::check_replaceable(const Training& training, const std::str
   std::error_code ignored;
   const bool goes_on = FitLoop::of(training).options().initial_epoch > 0 ||
                        experience.best_file == path ||
-                       std::filesystem::equivalent(experience.weights_file, path, ignored);
+                       equivalent(path_of(experience.weights_file), path_of(path), ignored);
   if (!goes_on || !training.model().strategy().is_chief() || is_silenced("best-overwritten")) {
     return;
   }
@@ -159,9 +160,7 @@ void ModelCheckpoint::restore(const CallbackState& state) {
 
 BackupAndRestore::BackupAndRestore(const std::string& folder,
                                    const BackupAndRestoreOptions& options, Location where)
-    : path_(std::filesystem::path(folder) / "backup.safetensors"),
-      options_(options),
-      made_at_(where) {
+    : path_(path_in(folder, "backup.safetensors")), options_(options), made_at_(where) {
   const OpScope scope("BackupAndRestore", where);
   if (options.save_freq) require_positive("save_freq", static_cast<double>(*options.save_freq));
 }
@@ -179,7 +178,7 @@ void BackupAndRestore::on_train_begin(Training& training) {
   const SiteScope site({.where = made_at_, .entry = "BackupAndRestore"});
   const Strategy strategy = training.model().strategy();
   std::error_code ignored;
-  const bool found = strategy.is_chief() && std::filesystem::exists(path_, ignored);
+  const bool found = strategy.is_chief() && exists(path_of(path_), ignored);
   const auto resume = [&](ByteReader bytes) {
     FitLoop::of(training).resume(read_model_file(std::move(bytes)));
   };
@@ -212,7 +211,7 @@ void BackupAndRestore::save(Training& training) {
 void BackupAndRestore::on_train_end(Training& training) {
   std::error_code error;
   if (options_.delete_checkpoint && training.model().strategy().is_chief()) {
-    std::filesystem::remove(path_, error);
+    std::filesystem::remove(path_of(path_), error);
   }
   if (!error) return;
   fail({.code = "file-unwritable",

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "byte_reader.h"
 #include "candor/callbacks.h"
@@ -39,7 +40,7 @@ void CSVLogger::on_train_begin(Training& training) {
   const SiteScope site({.where = made_at_, .op = "CSVLogger"});
   std::error_code ignored;
   const bool goes_on = options_.append && training.model().strategy().is_chief() &&
-                       std::filesystem::exists(path_, ignored);
+                       exists(detail::path_of(path_), ignored);
   columns_.clear();
   table_ = goes_on ? read_whole_file(path_) : "";
   written_ = table_.size();

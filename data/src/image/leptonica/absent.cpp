@@ -7,7 +7,7 @@ DecodedImage decode_with_leptonica(const EncodedImage& image, std::string_view f
   fail({.code = "not-in-build",
         .message =
             fmt::format("'{}' is a {}, which needs Leptonica, and Candor was built without it",
-                        image.file.path().string(), format),
+                        image.file.path(), format),
         .fix = "install libleptonica-dev and configure with -DCANDOR_LEPTONICA=ON, or convert the "
                "picture to PNG"});
 }
