@@ -42,6 +42,10 @@ candor_option(MPI "Train across hosts with MPI")
 candor_option(CURL "Download weights with libcurl")
 candor_option(HDF5 "Read and write Keras files, and read .npz, with HDF5 and libzip")
 candor_option(ONNX "Load and export ONNX models")
+if(CANDOR_ONNX)
+  set(CANDOR_IMPORTED_LAYERS ON)
+endif()
+candor_option(IMPORTED_LAYERS "Load model files whose layers came from ONNX")
 candor_option(TENSORBOARD "Write logs for TensorBoard, with protozero")
 
 # Off unless asked for, as it has yet to pass its tests on a GPU.

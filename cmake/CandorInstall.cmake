@@ -35,7 +35,7 @@ else()
   if(CANDOR_MPI)
     list(APPEND needed ${MPI_CXX_LIBRARIES})
   endif()
-  candor_install_pc(candor ${archives} ${needed} ${OpenMP_CXX_LIBRARIES} -pthread)
+  candor_install_pc(candor ${archives} ${needed} ${OpenMP_CXX_LIBRARIES} -pthread ${candor_link_flags})
 endif()
 
 if(CANDOR_BUILD_C_API)

@@ -45,10 +45,10 @@ endfunction()
 # candor_component(<name> [OPTIMIZE <flag>] [USES <component>...] [EXCEPT <regex>...]) makes the static
 # library candor_<name> from the sources in this folder's src/, but for those that match. Of a component
 # that it uses it sees include/ and internal/; its users see only include/.
-# The flag is for code with no inner loops, where -O3 would only take longer to compile.
+# The flag is for code with no inner loops, where -O3 would only take longer to compile. A minimal build has -Os.
 function(candor_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMIZE "USES;EXCEPT")
-  if(CANDOR_MINIMAL AND arg_OPTIMIZE)
+  if(CANDOR_MINIMAL)
     set(arg_OPTIMIZE -Os)
   endif()
   set(target candor_${name})

@@ -2,6 +2,11 @@
 
 add_library(candor INTERFACE)
 target_link_libraries(candor INTERFACE candor_interop candor_train)
+if(CANDOR_MINIMAL AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Debian's archive of zlib can go into a shared library only if its symbols stay there.
+  set(candor_link_flags -Wl,--gc-sections -Wl,--exclude-libs,libz.a)
+  target_link_options(candor_core INTERFACE ${candor_link_flags})
+endif()
 
 if(NOT WIN32)
   get_property(objects GLOBAL PROPERTY candor_objects)

@@ -1,1 +1,3 @@
-candor_component(layers OPTIMIZE -O2 USES core)
+candor_component(layers OPTIMIZE -O2 USES core EXCEPT src/imported/)
+
+candor_part(imported IF CANDOR_IMPORTED_LAYERS)

@@ -83,10 +83,16 @@ candor_test_cases(candor_replica_cases
 candor_test_program(candor_replica_tests)
 target_link_libraries(candor_replica_tests PRIVATE candor_replica_cases)
 
+# Under qemu these take minutes each, start processes, or need a limit on memory, which it ignores.
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES qemu)
+  set(not_emulated :*FiftyTimes*:*MemoryIsFlat*:Mutation.*:*FitOnlyWithoutTheirOptimizer)
+endif()
+
 # Tests run side by side, so waiting threads must not spin.
 foreach(program candor_tests candor_replica_tests)
   if(NOT CANDOR_SANITIZERS)
-    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*:Gpu.*"
+    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "-DISABLED_*:Gpu.*${not_emulated}"
+      DISCOVERY_TIMEOUT 60
       PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
     continue()
   endif()
@@ -110,7 +116,9 @@ function(candor_variant name setting)
   set_tests_properties(variant.${name} PROPERTIES ENVIRONMENT "${setting};OMP_WAIT_POLICY=passive")
 endfunction()
 candor_variant(unfused CANDOR_OPTIMIZE=0)
-candor_variant(portable CANDOR_ISA=portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  candor_variant(portable CANDOR_ISA=portable)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CANDOR_SANITIZERS)
   candor_variant(avx2 CANDOR_ISA=avx2)
   set(numerical *Bfloat16*)

@@ -2,10 +2,10 @@
 
 add_executable(candor_portable shipping/portable.cpp)
 candor_configure(candor_portable)
-target_compile_options(candor_portable PRIVATE -O0)
+target_compile_options(candor_portable PRIVATE $<IF:$<BOOL:${CANDOR_MINIMAL}>,-Os,-O0>)
 target_link_libraries(candor_portable PRIVATE candor)
 if(NOT WIN32)
-  target_link_options(candor_portable PRIVATE LINKER:--gc-sections,--as-needed)
+  target_link_options(candor_portable PRIVATE LINKER:--as-needed)  # As Debian's GCC does by itself.
 endif()
 
 set(files ${CMAKE_CURRENT_BINARY_DIR}/files)

@@ -11,7 +11,7 @@
 #include "candor/layer.h"
 
 // An ONNX graph as plain data, and the layers that run it. Nothing here needs ONNX's library, so
-// any program can load a model that was imported and then saved.
+// a build without that can load a model that was imported and then saved.
 
 namespace candor::detail::imported {
 

@@ -68,13 +68,10 @@ const ProductLoops& product_loops([[maybe_unused]] std::int64_t columns) {
 }
 
 const PairLoops* pair_loops() {
-#ifdef CANDOR_AVX512
+#ifdef CANDOR_PAIR_LOOPS
   if (&loops() == &avx512::table && __builtin_cpu_supports("avx512bf16")) {
-#ifdef CANDOR_AMX
     static const bool has_amx = std::getenv("CANDOR_ISA") == nullptr && platform::obtain_amx();
-    if (has_amx) return &amx::table;
-#endif
-    return &avx512_bf16::table;
+    return has_amx ? &amx::table : &avx512_bf16::table;
   }
 #endif
   return nullptr;
