@@ -3,6 +3,7 @@
 
 # Exported, so that CMake and the benchmark script find the same cache.
 export XDG_CACHE_HOME=${XDG_CACHE_HOME:-${HOME:-$PWD}/.cache}
+# shellcheck disable=SC2034
 cache=$XDG_CACHE_HOME/candor
 
 # The tests run in another folder.

@@ -58,7 +58,7 @@ candor_part_tests(CSV "data/csv_")
 candor_part_tests(IMAGES "data/images_|interop/tensorboard_" JPEG::JPEG)
 candor_part_tests(TEXT "data/vocabulary_|interop/tokenizer_")
 candor_part_tests(HDF5 "interop/keras_" LibHDF5::LibHDF5 LibZip::LibZip)
-candor_part_tests(ONNX "interop/onnx_import_" onnx)
+candor_part_tests(ONNX "interop/onnx_import_" ${candor_onnx})
 candor_part_tests(TENSORBOARD "interop/tensorboard_")
 
 if(WIN32)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.tools.build import check_min_cppstd
@@ -18,8 +19,8 @@ class Candor(ConanFile):  # type: ignore[misc]
     package_type = "library"
     settings = "os", "arch", "compiler", "build_type"
     # `parts` names optional ones, as in "HDF5,ONNX". Their libraries come from the system.
-    options = {"shared": [True, False], "parts": ["ANY"]}  # noqa: RUF012
-    default_options = {"shared": False, "parts": ""}  # noqa: RUF012
+    options: Any = {"shared": [True, False], "parts": ["ANY"]}
+    default_options = {"shared": False, "parts": ""}
     requires = (
         "eigen/[>=3.4 <4]",
         "fmt/[>=9 <12]",

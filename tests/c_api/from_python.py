@@ -1,4 +1,4 @@
-"""Usage: from_python.py LIBRARY SHARED. Trains Keras's own models through ctypes, beside Keras's results."""
+"""Usage: from_python.py LIBRARY SHARED. Trains Keras's own models through ctypes, as Keras did."""
 
 import ctypes as c
 import json
