@@ -32,7 +32,8 @@ void time_predict(benchmark::State& state, const Workload& workload) {
 void time_latency(benchmark::State& state, const std::function<Predictor()>& make) {
   Predictor predictor = make();
   for ([[maybe_unused]] auto iteration : state) predictor.run();
-  benchmark::DoNotOptimize(predictor.output().front());
+  float first = predictor.output().front();
+  benchmark::DoNotOptimize(first);
 }
 
 Predictor predictor_of(const Workload& workload, const Shape& batch) {

@@ -8,7 +8,8 @@ set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/distribute)
 
 # Open MPI keeps memory until the process ends, which LeakSanitizer would report.
 set(mpirun_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=vader,self
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=vader,self
   OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=0)
 
 function(candor_mpi_test name)

@@ -5,7 +5,7 @@ set -uo pipefail
 mpirun=$1 tests=$2 case=$3 message=$4
 shift 4
 
-output=$(timeout 60 "$mpirun" "$@" -np 3 "$tests" --gtest_filter="LostWorker.$case" 2>&1)
+output=$(timeout 60 "$mpirun" "$@" -np 3 "$tests" --gtest_filter="LostWorker.$case" 2>&1 | tr -d '\0')
 status=$?
 echo "$output"
 if ((status == 124)); then
@@ -16,7 +16,8 @@ if ((status == 0)) && [[ $* != *--enable-recovery* ]]; then
   echo "FAILED: the job succeeded"
   exit 1
 fi
-if ! grep -qE "$message" <<<"$output"; then
+# Open MPI 5 wraps its lines.
+if ! grep -qE "$message" <<<"${output//$'\n'/ }"; then
   echo "FAILED: nothing says: $message"
   exit 1
 fi

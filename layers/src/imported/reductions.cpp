@@ -15,6 +15,14 @@ using Reducer = Tensor (*)(const Tensor&, const Axes&, ReduceOptions, Location);
 
 Tensor unchanged(const Tensor& x, Location /*where*/) { return x; }
 
+/// In ONNX, the extreme of no numbers is the infinity with this sign.
+template <Reducer reducer, int sign>
+Tensor or_infinity(const Tensor& x, const Axes& axes, ReduceOptions options, Location where) {
+  if (!is_floating(x.dtype()) || std::ranges::count(x.shape(), 0) == 0)
+    return reducer(x, axes, options, where);
+  return sum(x, axes, options, where) + sign * HUGE_VAL;
+}
+
 /// after(reducer(before(x)))
 template <Reducer reducer, Tensor (*before)(const Tensor&, Location) = unchanged,
           Tensor (*after)(const Tensor&, Location) = unchanged>
@@ -93,10 +101,10 @@ constexpr auto reduction_table = std::to_array<Operator>({
     {"ReduceL1", reduction<sum, abs>, reducing},
     {"ReduceL2", reduction<sum, square, sqrt>, reducing},
     {"ReduceLogSum", reduction<sum, unchanged, log>, reducing},
-    {"ReduceLogSumExp", reduction<logsumexp>, reducing},
-    {"ReduceMax", reduction<max>, reducing},
+    {"ReduceLogSumExp", reduction<or_infinity<logsumexp, -1>>, reducing},
+    {"ReduceMax", reduction<or_infinity<max, -1>>, reducing},
     {"ReduceMean", reduction<mean>, reducing},
-    {"ReduceMin", reduction<min>, reducing},
+    {"ReduceMin", reduction<or_infinity<min, 1>>, reducing},
     {"ReduceProd", reduction<prod>, reducing},
     {"ReduceSum", reduction<sum>, reducing},
     {"ReduceSumSquare", reduction<sum, square>, reducing},
