@@ -68,7 +68,13 @@ size_t candor_model_output_count(const candor_model* model) {
 candor_error* candor_model_describe_input(const candor_model* model, size_t index,
                                           candor_dtype* dtype, int64_t* shape, size_t* rank) {
   return guarded(__func__, [&] {
-    const Tensor input = model_of(model).input()[index];
+    const Tensors inputs = model_of(model).input();
+    if (index >= inputs.count()) {
+      detail::reject_argument("index",
+                              fmt::format("below {}, the number of inputs", inputs.count()),
+                              static_cast<double>(index));
+    }
+    const Tensor& input = inputs[index];
     *given(dtype, "dtype") = static_cast<candor_dtype>(input.dtype());
     *given(rank, "rank") = input.rank();
     std::ranges::transform(input.shape(), given(shape, "shape"),

@@ -83,6 +83,7 @@ static void describes_and_predicts(candor_model* model) {
   size_t rank;
   SUCCEEDS(candor_model_describe_input(model, 0, &dtype, shape, &rank));
   EXPECT(dtype == CANDOR_FLOAT32 && rank == 2 && shape[0] == -1 && shape[1] == inputs);
+  FAILS("invalid-argument", "below 1", candor_model_describe_input(model, 1, &dtype, shape, &rank));
   EXPECT(candor_model_weight_count(model) == 2 && candor_model_weight_name(model, 2) == NULL);
   EXPECT(strcmp(candor_model_weight_name(model, 1), "dense/bias") == 0);
   expect_products(model);

@@ -42,7 +42,6 @@ TEST(Platform, PathsAreUtf8AndBytesStayAsTheyAre) {
 }
 
 TEST(Platform, KernelsFlushDenormals) {
-  if (current_device() != "cpu:0") return;
   const Tensor smallest = full({100'000}, std::numeric_limits<float>::min());
   EXPECT_EQ(max(smallest / 2).item(), 0);
 }

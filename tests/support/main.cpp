@@ -18,7 +18,7 @@ constexpr const char* all_but_the_cpus_own =
     "-Differential.*:Float64.*Windows*:*/float64:Npy.KeepsWide*:DTypes.EveryType*:DTypes.Sixteen*:"
     "DTypes.GradientsPassThroughCasts*:ArrayOps.AModelKeepsThem*:*SolveAndCholesky*:"
     // These are about the CPU's kernels and the host's memory.
-    "Convolution.*Bfloat16*:Fusion.AMeanOverManyBlocks*:"
+    "Convolution.*Bfloat16*:Fusion.AMeanOverManyBlocks*:Platform.KernelsFlush*:"
     "Fusion.ADoubled*:RunMistake.2*:*MemoryIsFlat*:Augmentation."
     "MistakesAreNamed:"
     // These take minutes.

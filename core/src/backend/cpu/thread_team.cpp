@@ -31,9 +31,12 @@ ThreadTeam::~ThreadTeam() {
 
 void ThreadTeam::flush_denormals_on_each(bool on) {
   auto* settings = more_settings_.empty() ? first_settings_.data() : more_settings_.data();
-  if (threads_ == 1) return flush_denormals(on, *settings);
+  if (threads_ > 1) {
 #pragma omp parallel
-  flush_denormals(on, settings[omp_get_thread_num()]);
+    if (const int thread = omp_get_thread_num(); thread > 0) flush_denormals(on, settings[thread]);
+  }
+  // Outside the region, at whose end LLVM's OpenMP would undo it.
+  flush_denormals(on, *settings);
 }
 
 }  // namespace candor::detail::cpu
