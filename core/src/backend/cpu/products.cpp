@@ -219,8 +219,9 @@ Kernel make_matmul(const Instruction& instruction) {
                          : kernel_of(choose_algorithm(c), instruction);
   }
   const bool is_skinny = p.m < 4 && !is_small;
-  if ((is_long || is_skinny) && onednn() != nullptr)
+  if ((is_long || is_skinny) && onednn() != nullptr) {
     return finished(sgemm_kernel(batch), instruction);
+  }
   return finished(is_skinny && is_like_a_layer ? make_few_rows(p) : make_batched_products(batch),
                   instruction);
 }
