@@ -52,13 +52,13 @@ Optimizer optimizer_of(const candor_choice& choice) {
 }
 
 Loss loss_of(const candor_choice& choice) {
-  const Loss plain(given(choice.name, "losses"));
+  Loss plain(given(choice.name, "losses"));
   if (choice.option_count == 0) return plain;
   return loss_from(overridden(LossAccess::spec(plain).config, options_of(choice)));
 }
 
 Metric metric_of(const candor_choice& choice) {
-  const Metric plain(given(choice.name, "metrics"));
+  Metric plain(given(choice.name, "metrics"));
   if (choice.option_count == 0) return plain;
   const MetricSpec& spec = MetricAccess::spec(plain);
   return unnamed_metric_from(overridden(spec.config, options_of(choice))).named(spec.name);

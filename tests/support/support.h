@@ -93,6 +93,7 @@ struct Path : std::filesystem::path {
   Path() = default;
   Path(std::filesystem::path plain) : path(std::move(plain)) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): elsewhere it does the same.
   operator std::string() const { return detail::text_of(*this); }
   friend Path operator/(const Path& folder, const auto& name) { return path(folder) /= name; }
 };

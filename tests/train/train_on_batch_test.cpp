@@ -4,8 +4,7 @@ namespace candor::test {
 namespace {
 
 Model compiled_classifier() {
-  const Sequential model{Input({5}), Dense(8), BatchNorm(), ReLU(),
-                         Dense(3, {.activation = "softmax"})};
+  Sequential model{Input({5}), Dense(8), BatchNorm(), ReLU(), Dense(3, {.activation = "softmax"})};
   model.compile(
       {.optimizer = Adam(), .loss = "sparse_categorical_crossentropy", .metrics = {"accuracy"}});
   return model;

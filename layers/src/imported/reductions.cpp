@@ -18,8 +18,9 @@ Tensor unchanged(const Tensor& x, Location /*where*/) { return x; }
 /// In ONNX, the extreme of no numbers is the infinity with this sign.
 template <Reducer reducer, int sign>
 Tensor or_infinity(const Tensor& x, const Axes& axes, ReduceOptions options, Location where) {
-  if (!is_floating(x.dtype()) || std::ranges::count(x.shape(), 0) == 0)
+  if (!is_floating(x.dtype()) || std::ranges::count(x.shape(), 0) == 0) {
     return reducer(x, axes, options, where);
+  }
   return sum(x, axes, options, where) + sign * HUGE_VAL;
 }
 
