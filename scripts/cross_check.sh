@@ -9,7 +9,7 @@ source scripts/dependencies.sh
 target=${1:-}
 if [[ ! $target =~ ^(arm64|windows)$ || ! ${2:-} =~ ^(--quick)?$ ]]; then
   say "usage: scripts/cross_check.sh arm64|windows [--quick]"
-  say "--quick compiles with no optimization, and runs only the tests of whole programs"
+  say "--quick builds and runs only the tests of whole programs"
   exit 2
 fi
 
@@ -17,7 +17,9 @@ build=build-$target
 settings=(-DCANDOR_BUILD_TESTS=ON -DCANDOR_WARNINGS_AS_ERRORS=ON -DCANDOR_NATIVE_FILES="$PWD/build/native-files")
 if [[ -n ${2:-} ]]; then
   build+=-quick
-  settings+=(-DCMAKE_BUILD_TYPE=None -DCANDOR_UNIT_TESTS=OFF)
+  settings+=(-DCANDOR_UNIT_TESTS=OFF)
+  # Unoptimized code compiles sooner, but MinGW's archiver takes minutes over its many sections.
+  if [[ $target == arm64 ]]; then settings+=(-DCMAKE_BUILD_TYPE=None); fi
 fi
 
 apt_install "${build_packages[@]}"
