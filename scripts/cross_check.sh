@@ -9,17 +9,22 @@ source scripts/dependencies.sh
 target=${1:-}
 if [[ ! $target =~ ^(arm64|windows)$ || ! ${2:-} =~ ^(--quick)?$ ]]; then
   say "usage: scripts/cross_check.sh arm64|windows [--quick]"
-  say "--quick builds and runs only the tests of whole programs"
+  say "--quick builds and runs only the tests of whole programs, and for Windows only the core's"
   exit 2
 fi
 
 build=build-$target
 settings=(-DCANDOR_BUILD_TESTS=ON -DCANDOR_WARNINGS_AS_ERRORS=ON -DCANDOR_NATIVE_FILES="$PWD/build/native-files")
+program=all tests=.
 if [[ -n ${2:-} ]]; then
   build+=-quick
   settings+=(-DCANDOR_UNIT_TESTS=OFF)
   # Unoptimized code compiles sooner, but MinGW's archiver takes minutes over its many sections.
-  if [[ $target == arm64 ]]; then settings+=(-DCMAKE_BUILD_TYPE=None); fi
+  if [[ $target == arm64 ]]; then
+    settings+=(-DCMAKE_BUILD_TYPE=None)
+  else
+    program=candor_core_alone tests=core_alone
+  fi
 fi
 
 apt_install "${build_packages[@]}"
@@ -42,5 +47,5 @@ cmake --build build --parallel "$(job_count)" --target candor_portable
 build/tests/candor_portable write build/native-files
 
 cmake --preset "$target" -B "$build" --log-level=WARNING "${settings[@]}"
-cmake --build "$build" --parallel "$(job_count)"
-ctest --test-dir "$build" --parallel "$(job_count)" --output-on-failure --no-tests=error
+cmake --build "$build" --parallel "$(job_count)" --target "$program"
+ctest --test-dir "$build" --parallel "$(job_count)" --output-on-failure --no-tests=error --tests-regex "$tests"

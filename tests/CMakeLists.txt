@@ -99,7 +99,7 @@ foreach(program candor_tests candor_replica_tests)
   # A sanitized process is slow to start, so each runs many tests. Those left out repeat others at length.
   foreach(shard RANGE 2)
     add_test(NAME ${program}.${shard}
-      COMMAND ${program} --gtest_filter=-Gpu.*:*FiftyTimes*:Real*:Pretrained.*:Mutation.*:Count/*/4:Count/*/8)
+      COMMAND ${program} --gtest_filter=-Gpu.*:*FiftyTimes*:Real*:Pretrained.*:Mutation.*:Count/*/4:Count/*/8:*AFileKeepsTheAxesOpen:*LeavesNoTraceOnReplicas)
     set_tests_properties(${program}.${shard} PROPERTIES TIMEOUT 900
       ENVIRONMENT "OMP_WAIT_POLICY=passive;GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}")
   endforeach()

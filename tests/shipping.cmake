@@ -8,6 +8,13 @@ if(NOT WIN32)
   target_link_options(candor_portable PRIVATE LINKER:--as-needed)  # As Debian's GCC does by itself.
 endif()
 
+add_executable(candor_core_alone shipping/core_alone.cpp)
+candor_configure(candor_core_alone)
+candor_look_inside(candor_core_alone PRIVATE core)
+target_compile_options(candor_core_alone PRIVATE -O1)
+target_link_libraries(candor_core_alone PRIVATE candor_core)
+add_test(NAME portable.core_alone COMMAND candor_core_alone)
+
 set(files ${CMAKE_CURRENT_BINARY_DIR}/files)
 add_test(NAME portable.write COMMAND candor_portable write ${files})
 set_tests_properties(portable.write PROPERTIES FIXTURES_SETUP files)
