@@ -3,6 +3,7 @@
 #include <candor/random.h>
 
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 
@@ -21,8 +22,9 @@ bool multiplies_as_a_naive_loop() {
   const std::vector<float> product = matmul(a, a).to_vector();
   for (int at = 0; at < side * side; ++at) {
     double sum = 0;
-    for (int k = 0; k < side; ++k)
+    for (int k = 0; k < side; ++k) {
       sum += values[at / side * side + k] * values[k * side + at % side];
+    }
     if (!(std::abs(product[at] - sum) < 1e-3)) return false;
   }
   return true;
