@@ -124,6 +124,7 @@ class Dataset {
   std::shared_ptr<const detail::Source> source_;
 };
 
+/// One pass, for a range-based for.
 class Dataset::Iterator {
  public:
   using value_type = Batch;

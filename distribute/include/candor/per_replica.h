@@ -78,6 +78,7 @@ class DistributedDataset {
   std::shared_ptr<detail::Team> team_;
 };
 
+/// One pass, for a range-based for.
 class DistributedDataset::Iterator {
  public:
   using value_type = DistributedBatch;

@@ -61,7 +61,8 @@ struct CosineDecay : Schedule {
 
 using LinearDecayOptions = CosineDecayOptions;
 
-/// The same, but it falls in a line.
+/// Rises in a line to `peak_rate` over the warm-up, falls in a line over `decay_steps` more, and
+/// then stays. After a warm-up, `decay_steps` may be 0.
 struct LinearDecay : Schedule {
   LinearDecay(double peak_rate, std::int64_t decay_steps, const LinearDecayOptions& options = {},
               Location where = Location::current());

@@ -87,8 +87,8 @@ struct Poisson : Loss {
   Poisson();
 };
 
-/// Minus the cosine of the angle between the two, along the last axis. As a metric it is the cosine
-/// itself, as in Keras.
+/// -sum(y_true * y_pred) / (|y_true| * |y_pred|) along the last axis, for two tensors of one shape.
+/// As a metric it is the cosine itself, as in Keras.
 struct CosineSimilarity : Loss {
   CosineSimilarity();
 };
@@ -98,7 +98,7 @@ struct Hinge : Loss {
   Hinge();
 };
 
-/// The same with each term squared.
+/// mean(max(1 - y_true * y_pred, 0)^2), for targets as in Hinge.
 struct SquaredHinge : Loss {
   SquaredHinge();
 };

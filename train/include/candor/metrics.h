@@ -100,14 +100,14 @@ struct TopKOptions {
   std::int64_t k = 5;
 };
 
-/// Whether fewer than k other classes score as high as the right one, so a tie for place k is a
-/// miss.
+/// The share of rows in which fewer than k other classes score as high as the right one, so a tie
+/// for place k is a miss. The scores are (..., classes), and the targets (...) class numbers.
 struct SparseTopKCategoricalAccuracy : Metric {
   explicit SparseTopKCategoricalAccuracy(const TopKOptions& options = {},
                                          Location where = Location::current());
 };
 
-/// The same for one-hot targets.
+/// SparseTopKCategoricalAccuracy for one-hot targets. Both are (..., classes).
 struct TopKCategoricalAccuracy : Metric {
   explicit TopKCategoricalAccuracy(const TopKOptions& options = {},
                                    Location where = Location::current());
@@ -125,7 +125,7 @@ struct R2ScoreOptions {
   std::int64_t num_regressors = 0;  ///< The number of features, for the adjusted score.
 };
 
-/// 1 - the mean squared error / the targets' variance, for each column.
+/// 1 - mean((y_true - y_pred)^2) / variance(y_true), for each column of (batch, columns).
 struct R2Score : Metric {
   explicit R2Score(const R2ScoreOptions& options = {}, Location where = Location::current());
 };
@@ -173,7 +173,8 @@ struct AUCOptions {
   bool multi_label = false;  ///< The mean of the areas of the columns, and not one area for all.
 };
 
-/// The area under the curve. It is NaN with no positives, and for ROC with no negatives.
+/// The area under TP / (TP + FN) against FP / (FP + TN), or under precision against recall, for
+/// targets and scores of one shape. It is NaN with no positives, and for ROC with no negatives.
 struct AUC : Metric {
   explicit AUC(const AUCOptions& options = {}, Location where = Location::current());
 };
@@ -224,8 +225,8 @@ struct F1ScoreOptions {
   std::optional<double> threshold{};
 };
 
-/// The harmonic mean of precision and recall. The predictions are (..., classes), and the targets
-/// are one-hot, multi-hot or class numbers.
+/// 2 * precision * recall / (precision + recall). The predictions are (..., classes), and the
+/// targets are one-hot, multi-hot or class numbers.
 struct F1Score : Metric {
   explicit F1Score(const F1ScoreOptions& options = {});
 };
@@ -236,7 +237,7 @@ struct FBetaScoreOptions {
   std::optional<double> threshold{};
 };
 
-/// The same, with recall counting beta^2 times as much as precision.
+/// (1 + beta^2) * precision * recall / (beta^2 * precision + recall), with shapes as in F1Score.
 struct FBetaScore : Metric {
   explicit FBetaScore(const FBetaScoreOptions& options = {}, Location where = Location::current());
 };
@@ -254,7 +255,7 @@ struct IoU : Metric {
       const IoUOptions& options = {}, Location where = Location::current());
 };
 
-/// IoU over all classes.
+/// The mean of TP / (TP + FP + FN) over all classes: see IoU.
 struct MeanIoU : Metric {
   explicit MeanIoU(std::int64_t num_classes, const IoUOptions& options = {},
                    Location where = Location::current());
@@ -264,7 +265,7 @@ struct OneHotIoUOptions {
   std::optional<int> ignore_class{};
 };
 
-/// IoU for one-hot targets, and a score for each class.
+/// IoU for one-hot targets and a score for each class, both (..., classes).
 struct OneHotIoU : Metric {
   OneHotIoU(std::int64_t num_classes, const std::vector<int>& target_class_ids,
             const OneHotIoUOptions& options = {}, Location where = Location::current());
@@ -281,7 +282,7 @@ struct BinaryIoUOptions {
   double threshold = 0.5;                   ///< From here on, a prediction is of class 1.
 };
 
-/// IoU for targets of 0 and 1, and one score for each.
+/// IoU for targets of 0 and 1, and scores of the same shape.
 struct BinaryIoU : Metric {
   explicit BinaryIoU(const BinaryIoUOptions& options = {}, Location where = Location::current());
 };

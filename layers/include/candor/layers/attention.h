@@ -66,7 +66,7 @@ struct GroupQueryAttentionOptions {
 };
 
 /// MultiHeadAttention in which neighbouring heads share a key and a value, which makes a
-/// KeyValueCache smaller.
+/// KeyValueCache smaller. It gives (batch, queries, features).
 struct GroupQueryAttention : Layer {
   GroupQueryAttention(std::int64_t head_dim, std::int64_t num_query_heads,
                       std::int64_t num_key_value_heads,
@@ -107,7 +107,8 @@ struct AdditiveAttentionOptions {
   std::string name{};
 };
 
-/// Bahdanau's attention: the same, with the scores sum(scale * tanh(query + key)).
+/// Bahdanau's attention: softmax(scores) . value, with the scores sum(scale * tanh(query + key)),
+/// in the shapes of Attention.
 /// Weights: scale (features).
 struct AdditiveAttention : Layer {
   explicit AdditiveAttention(const AdditiveAttentionOptions& options = {},

@@ -37,20 +37,21 @@ struct RandomWarpOptions {
   std::string name{};
 };
 
-/// Turns each image by a random share of a full turn. The shape stays: see random_rotation.
+/// Turns each image of (batch, height, width, channels) by a random share of a full turn: see
+/// random_rotation.
 struct RandomRotation : Layer {
   explicit RandomRotation(const RandomFactor& factor, const RandomWarpOptions& options = {},
                           Location where = Location::current());
 };
 
-/// Zooms each image about its centre. The shape stays: see random_zoom.
+/// Zooms each image of (batch, height, width, channels) about its centre: see random_zoom.
 struct RandomZoom : Layer {
   explicit RandomZoom(const RandomFactor& height_factor, const RandomFactor& width_factor = {},
                       const RandomWarpOptions& options = {}, Location where = Location::current());
 };
 
-/// Shifts each image by random shares of its height and width. The shape stays: see
-/// random_translation.
+/// Shifts each image of (batch, height, width, channels) by random shares of its height and width:
+/// see random_translation.
 struct RandomTranslation : Layer {
   RandomTranslation(const RandomFactor& height_factor, const RandomFactor& width_factor,
                     const RandomWarpOptions& options = {}, Location where = Location::current());
@@ -62,13 +63,15 @@ struct RandomColorOptions {
   std::string name{};
 };
 
-/// Adds a random share of the value range to each image. The shape stays: see random_brightness.
+/// x + f * the value range, with f drawn for each image of (batch, height, width, channels): see
+/// random_brightness.
 struct RandomBrightness : Layer {
   explicit RandomBrightness(const RandomFactor& factor, const RandomColorOptions& options = {},
                             Location where = Location::current());
 };
 
-/// Scales each pixel's distance from the image's mean. The shape stays: see random_contrast.
+/// mean + f * (x - mean), with f drawn for each image of (batch, height, width, channels): see
+/// random_contrast.
 struct RandomContrast : Layer {
   explicit RandomContrast(const RandomFactor& factor, const RandomColorOptions& options = {},
                           Location where = Location::current());
@@ -99,7 +102,8 @@ struct RandomErasingOptions {
   std::string name{};
 };
 
-/// Overwrites a random rectangle of each image. The shape stays: see random_erasing.
+/// Overwrites a random rectangle of each image of (batch, height, width, channels): see
+/// random_erasing.
 struct RandomErasing : Layer {
   explicit RandomErasing(const RandomErasingOptions& options = {},
                          Location where = Location::current());
@@ -113,7 +117,8 @@ struct MixUp : Layer {
                  Location where = Location::current());
 };
 
-/// Pastes a rectangle of another image into each, and mixes their labels by area.
+/// Pastes a rectangle of another image into each of (batch, height, width, channels), and mixes
+/// their labels, (batch, classes), by area.
 struct CutMix : Layer {
   explicit CutMix(const RandomFactor& factor = 1, const AugmentationOptions& options = {},
                   Location where = Location::current());

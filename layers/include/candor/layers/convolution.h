@@ -26,14 +26,17 @@ struct BasicConvOptions {
 using Conv2DOptions = BasicConvOptions<Size2D>;
 using Conv3DOptions = BasicConvOptions<Size3D>;
 
-/// activation(conv2d(x, kernel) + bias), on (batch, height, width, channels).
+/// activation(conv2d(x, kernel) + bias), from (batch, height, width, channels) to
+/// (batch, rows, columns, filters). A side of n becomes (n - dilation_rate * (kernel size - 1) - 1)
+/// / strides + 1, rounded down, or with Padding::same n / strides, rounded up.
 /// Weights: kernel (kernel height, kernel width, channels / groups, filters) and bias (filters).
 struct Conv2D : Layer {
   Conv2D(std::int64_t filters, Size2D kernel_size, const Conv2DOptions& options = {},
          Location where = Location::current());
 };
 
-/// The same on (batch, depth, height, width, channels).
+/// activation(conv3d(x, kernel) + bias), from (batch, depth, height, width, channels) to
+/// (batch, planes, rows, columns, filters), with sides as in Conv2D.
 /// Weights: kernel (kernel depth, height, width, channels / groups, filters) and bias (filters).
 struct Conv3D : Layer {
   Conv3D(std::int64_t filters, Size3D kernel_size, const Conv3DOptions& options = {},
@@ -58,7 +61,8 @@ struct Conv1DOptions {
   std::int64_t groups = 1;
 };
 
-/// The same along one axis, on (batch, steps, channels).
+/// activation(conv1d(x, kernel) + bias), from (batch, steps, channels) to
+/// (batch, windows, filters), with as many windows as Conv2D has rows.
 /// Weights: kernel (kernel size, channels / groups, filters) and bias (filters).
 struct Conv1D : Layer {
   Conv1D(std::int64_t filters, std::int64_t kernel_size, const Conv1DOptions& options = {},
@@ -86,20 +90,24 @@ using Conv1DTransposeOptions = BasicConvTransposeOptions<std::int64_t>;
 using Conv2DTransposeOptions = BasicConvTransposeOptions<Size2D>;
 using Conv3DTransposeOptions = BasicConvTransposeOptions<Size3D>;
 
-/// A learned upsampling: see conv2d_transpose.
+/// A learned upsampling: activation(conv2d_transpose(x, kernel) + bias), from
+/// (batch, height, width, channels) to (batch, rows, columns, filters). With Padding::same, a side
+/// of n becomes n * strides.
 /// Weights: kernel (kernel height, kernel width, filters, channels) and bias (filters).
 struct Conv2DTranspose : Layer {
   Conv2DTranspose(std::int64_t filters, Size2D kernel_size,
                   const Conv2DTransposeOptions& options = {}, Location where = Location::current());
 };
 
-/// The same on (batch, steps, channels). Weights: kernel (kernel size, filters, channels) and bias.
+/// Conv2DTranspose along one axis, from (batch, steps, channels) to (batch, new steps, filters).
+/// Weights: kernel (kernel size, filters, channels) and bias.
 struct Conv1DTranspose : Layer {
   Conv1DTranspose(std::int64_t filters, std::int64_t kernel_size,
                   const Conv1DTransposeOptions& options = {}, Location where = Location::current());
 };
 
-/// The same on (batch, depth, height, width, channels).
+/// Conv2DTranspose along three axes, from (batch, depth, height, width, channels) to
+/// (batch, planes, rows, columns, filters).
 /// Weights: kernel (kernel depth, height, width, filters, channels) and bias (filters).
 struct Conv3DTranspose : Layer {
   Conv3DTranspose(std::int64_t filters, Size3D kernel_size,
@@ -127,15 +135,17 @@ struct BasicDepthwiseConvOptions {
 using DepthwiseConv1DOptions = BasicDepthwiseConvOptions<std::int64_t>;
 using DepthwiseConv2DOptions = BasicDepthwiseConvOptions<Size2D>;
 
-/// Gives each channel `depth_multiplier` filters of its own.
-/// Weights: kernel (kernel height, kernel width, channels, multiplier) and bias (channels x
-/// multiplier).
+/// A Conv2D that gives each channel `depth_multiplier` filters of its own, from
+/// (batch, height, width, channels) to (batch, rows, columns, channels x multiplier).
+/// Weights: kernel (kernel height, kernel width, channels, multiplier) and bias
+/// (channels x multiplier).
 struct DepthwiseConv2D : Layer {
   explicit DepthwiseConv2D(Size2D kernel_size, const DepthwiseConv2DOptions& options = {},
                            Location where = Location::current());
 };
 
-/// The same on (batch, steps, channels).
+/// DepthwiseConv2D along one axis, from (batch, steps, channels) to
+/// (batch, windows, channels x multiplier).
 /// Weights: kernel (kernel size, channels, multiplier) and bias (channels x multiplier).
 struct DepthwiseConv1D : Layer {
   explicit DepthwiseConv1D(std::int64_t kernel_size, const DepthwiseConv1DOptions& options = {},
@@ -166,7 +176,8 @@ struct BasicSeparableConvOptions {
 using SeparableConv1DOptions = BasicSeparableConvOptions<std::int64_t>;
 using SeparableConv2DOptions = BasicSeparableConvOptions<Size2D>;
 
-/// A depthwise convolution, and then one of size 1 that mixes the channels.
+/// A depthwise convolution, and then one of size 1 that mixes the channels, from
+/// (batch, height, width, channels) to (batch, rows, columns, filters).
 /// Weights: depthwise_kernel (kernel height, kernel width, channels, multiplier), pointwise_kernel
 /// (1, 1, channels x multiplier, filters) and bias (filters).
 struct SeparableConv2D : Layer {
@@ -174,7 +185,8 @@ struct SeparableConv2D : Layer {
                   const SeparableConv2DOptions& options = {}, Location where = Location::current());
 };
 
-/// The same on (batch, steps, channels). Each kernel has one axis less.
+/// SeparableConv2D along one axis, from (batch, steps, channels) to (batch, windows, filters). Each
+/// kernel has one axis less.
 struct SeparableConv1D : Layer {
   SeparableConv1D(std::int64_t filters, std::int64_t kernel_size,
                   const SeparableConv1DOptions& options = {}, Location where = Location::current());

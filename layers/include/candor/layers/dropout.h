@@ -16,14 +16,14 @@ struct DropoutOptions {
   std::vector<std::int64_t> noise_shape{};
 };
 
-/// In training, zeroes each value with probability `rate` and scales up the rest to keep the mean.
+/// In training, 0 with probability `rate` and otherwise x / (1 - rate), for any shape.
 struct Dropout : Layer {
   explicit Dropout(double rate, const DropoutOptions& options = {},
                    Location where = Location::current());
 };
 
 /// Dropout after "selu". It sets values to the lowest that selu gives, and then scales and shifts
-/// all, so that a mean of 0 and a variance of 1 are kept.
+/// all, so that a mean of 0 and a variance of 1 are kept. The shape stays.
 struct AlphaDropout : Layer {
   explicit AlphaDropout(double rate, const DropoutOptions& options = {},
                         Location where = Location::current());
@@ -52,13 +52,13 @@ struct SpatialDropout3D : Layer {
                             Location where = Location::current());
 };
 
-/// Multiplies by normal noise with a mean of 1 and a variance of rate / (1 - rate).
+/// In training, x * normal(1, sqrt(rate / (1 - rate))), for any shape.
 struct GaussianDropout : Layer {
   explicit GaussianDropout(double rate, const NoiseOptions& options = {},
                            Location where = Location::current());
 };
 
-/// Adds normal noise with a mean of 0.
+/// In training, x + normal(0, stddev), for any shape.
 struct GaussianNoise : Layer {
   explicit GaussianNoise(double stddev, const NoiseOptions& options = {},
                          Location where = Location::current());

@@ -20,7 +20,7 @@ struct DiscretizationOptions {
 };
 
 /// Gives each value the number of its bin, which is how many boundaries are at or below it. NaN
-/// goes to the last bin.
+/// goes to the last bin. The shape stays, unless there is an `output_mode`.
 struct Discretization : Layer {
   explicit Discretization(const DiscretizationOptions& options,
                           Location where = Location::current());
@@ -39,7 +39,8 @@ struct IntegerLookupOptions {
 };
 
 /// Numbers whole values, such as ids, from 0: first the mask token if there is one, then one number
-/// for all unknown values, and then the vocabulary in its order.
+/// for all unknown values, and then the vocabulary in its order. The shape stays, unless there is
+/// an `output_mode`.
 struct IntegerLookup : Layer {
   explicit IntegerLookup(const IntegerLookupOptions& options = {},
                          Location where = Location::current());

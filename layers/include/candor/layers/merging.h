@@ -7,33 +7,33 @@
 
 namespace candor {
 
-/// The sum of the inputs, value by value. Axes of size 1 broadcast, and an input with fewer axes
-/// gets such axes after the batch. The next five do the same.
+/// a + b + ..., value by value. Axes of size 1 broadcast, and an input with fewer axes gets such
+/// axes after the batch.
 struct Add : Layer {
   explicit Add(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// The product of the inputs, value by value.
+/// a * b * ..., value by value, with shapes as in Add.
 struct Multiply : Layer {
   explicit Multiply(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// The first of two inputs minus the second.
+/// a - b, value by value, with shapes as in Add.
 struct Subtract : Layer {
   explicit Subtract(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// The mean of the inputs, value by value.
+/// (a + b + ...) / n, value by value, with shapes as in Add.
 struct Average : Layer {
   explicit Average(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// The largest of the inputs, value by value.
+/// max(a, b, ...), value by value, with shapes as in Add.
 struct Maximum : Layer {
   explicit Maximum(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// The smallest of the inputs, value by value.
+/// min(a, b, ...), value by value, with shapes as in Add.
 struct Minimum : Layer {
   explicit Minimum(const LayerOptions& options = {}, Location where = Location::current());
 };

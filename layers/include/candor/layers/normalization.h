@@ -27,8 +27,10 @@ struct BatchNormOptions {
   Constraint gamma_constraint{};
 };
 
-/// Normalizes each channel (the last axis): by the batch's statistics in training, and by their
-/// moving averages in inference or when frozen. Weights: gamma, beta, moving_mean, moving_variance.
+/// gamma * (x - mean) / sqrt(variance + epsilon) + beta, for each channel of
+/// (batch, ..., channels). The statistics are the batch's in training, and their moving averages in
+/// inference or when frozen.
+/// Weights: gamma, beta, moving_mean, moving_variance.
 struct BatchNorm : Layer {
   explicit BatchNorm(const BatchNormOptions& options = {}, Location where = Location::current());
 };
@@ -49,7 +51,8 @@ struct LayerNormOptions {
   Axes axis = -1;  ///< One, or several as in {1, 2}.
 };
 
-/// Normalizes over `axis`, each example by its own statistics.
+/// gamma * (x - mean) / sqrt(variance + epsilon) + beta, with each example's own statistics over
+/// `axis`. The shape stays.
 /// Weights: gamma and beta, with the sizes of those axes.
 struct LayerNorm : Layer {
   explicit LayerNorm(const LayerNormOptions& options = {}, Location where = Location::current());
@@ -70,8 +73,9 @@ struct GroupNormOptions {
   Constraint gamma_constraint{};
 };
 
-/// Splits the channels (the last axis) into `groups`, and normalizes each group of each example
-/// over all its real positions. With -1, each channel is a group: that is instance normalization.
+/// gamma * (x - mean) / sqrt(variance + epsilon) + beta on (batch, ..., channels). It splits the
+/// channels into `groups`, and takes the statistics of each group of each example over all its real
+/// positions. With -1, each channel is a group: that is instance normalization.
 /// Weights: gamma and beta (channels).
 struct GroupNorm : Layer {
   explicit GroupNorm(std::int64_t groups = 32, const GroupNormOptions& options = {},
@@ -135,7 +139,7 @@ class Normalization : public Layer {
   void adapt_to(const std::function<Tensor()>& next, Location where) const;
 };
 
-/// x * scale + offset, in float32.
+/// x * scale + offset, in float32, for any shape.
 struct Rescaling : Layer {
   explicit Rescaling(double scale, double offset = 0, const LayerOptions& options = {},
                      Location where = Location::current());

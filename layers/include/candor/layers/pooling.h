@@ -21,7 +21,8 @@ struct MaxPool2D : Layer {
                      Location where = Location::current());
 };
 
-/// The same with the mean, in which padding does not count.
+/// The mean of each channel in each window of (batch, height, width, channels), in which padding
+/// does not count. The sides become as in MaxPool2D.
 struct AveragePool2D : Layer {
   explicit AveragePool2D(Size2D pool_size = 2, const Pool2DOptions& options = {},
                          Location where = Location::current());
@@ -40,7 +41,8 @@ struct MaxPool1D : Layer {
                      Location where = Location::current());
 };
 
-/// The same with the mean.
+/// The mean of each channel in each window of real steps, from (batch, time, channels) to
+/// (batch, windows, channels).
 struct AveragePool1D : Layer {
   explicit AveragePool1D(std::int64_t pool_size = 2, const Pool1DOptions& options = {},
                          Location where = Location::current());
@@ -52,20 +54,23 @@ struct Pool3DOptions {
   std::string name{};
 };
 
-/// The largest value of each channel in each window of (batch, depth, height, width, channels).
+/// The largest value of each channel in each window of (batch, depth, height, width, channels). The
+/// sides become as in MaxPool2D.
 struct MaxPool3D : Layer {
   explicit MaxPool3D(Size3D pool_size = 2, const Pool3DOptions& options = {},
                      Location where = Location::current());
 };
 
-/// The same with the mean.
+/// The mean of each channel in each window of (batch, depth, height, width, channels). The sides
+/// become as in MaxPool2D.
 struct AveragePool3D : Layer {
   explicit AveragePool3D(Size3D pool_size = 2, const Pool3DOptions& options = {},
                          Location where = Location::current());
 };
 
-/// Averages images of any size down to `output_size`. Of m rows made from n, row i is the mean of
-/// those from floor(i n / m) up to ceil((i + 1) n / m), and so for the columns.
+/// Averages (batch, height, width, channels) of any size down to `output_size`. Of m rows made from
+/// n, row i is the mean of those from floor(i n / m) up to ceil((i + 1) n / m), and so for the
+/// columns.
 struct AdaptiveAveragePool2D : Layer {
   explicit AdaptiveAveragePool2D(Size2D output_size, const LayerOptions& options = {},
                                  Location where = Location::current());
@@ -95,7 +100,7 @@ struct GlobalMaxPool1D : Layer {
                            Location where = Location::current());
 };
 
-/// The same with the mean.
+/// The mean of each channel over the real steps, from (batch, time, channels) to (batch, channels).
 struct GlobalAveragePool1D : Layer {
   explicit GlobalAveragePool1D(const GlobalPoolOptions& options = {},
                                Location where = Location::current());
@@ -108,7 +113,7 @@ struct GlobalMaxPool3D : Layer {
                            Location where = Location::current());
 };
 
-/// The same with the mean.
+/// The mean of each channel, from (batch, depth, height, width, channels) to (batch, channels).
 struct GlobalAveragePool3D : Layer {
   explicit GlobalAveragePool3D(const GlobalPoolOptions& options = {},
                                Location where = Location::current());

@@ -7,16 +7,15 @@
 // Recurrent layers take (batch, time, features), and after it their first states, which are zeros
 // if left out: lstm({x, h, c}). They give the last step's output, (batch, units).
 //
-//   return_sequences      Gives every step's instead: (batch, time, units).
-//   return_state          Also gives the last states, each (batch, units).
-//   go_backwards          Starts from the last step. The outputs, and their mask, are in that
-//   order. stateful              Each row starts from the states in which that row of the batch
-//   before
-//                         ended, until reset_states(). Gradients stop there.
-//   dropout, recurrent_dropout   Of the input's features and of the state's units. An example loses
-//                         the same ones at all steps and gates.
-//   zero_output_for_mask  A masked step changes no state. Its output is the one before it or, with
-//                         this, zeros.
+// - return_sequences gives every step's instead: (batch, time, units).
+// - return_state also gives the last states, each (batch, units).
+// - go_backwards starts from the last step. The outputs, and their mask, are in that order.
+// - stateful starts each row from the states in which that row of the batch before ended, until
+//   reset_states(). Gradients stop there.
+// - dropout is of the input's features, and recurrent_dropout of the state's units. An example
+//   loses the same ones at all steps and gates.
+// - A masked step changes no state. Its output is the one before it, or with zero_output_for_mask
+//   zeros.
 
 namespace candor {
 
@@ -145,7 +144,8 @@ struct SimpleRNNCellOptions {
   Constraint bias_constraint{};
 };
 
-/// From {x, h} to {output, h}.
+/// One step of SimpleRNN, from {x, h} to {output, h}. x is (batch, features), and the others are
+/// (batch, units).
 struct SimpleRNNCell : Layer {
   explicit SimpleRNNCell(std::int64_t units, const SimpleRNNCellOptions& options = {},
                          Location where = Location::current());
@@ -169,7 +169,8 @@ struct GRUCellOptions {
   Constraint bias_constraint{};
 };
 
-/// From {x, h} to {output, h}.
+/// One step of GRU, from {x, h} to {output, h}. x is (batch, features), and the others are
+/// (batch, units).
 struct GRUCell : Layer {
   explicit GRUCell(std::int64_t units, const GRUCellOptions& options = {},
                    Location where = Location::current());
@@ -193,7 +194,8 @@ struct LSTMCellOptions {
   Constraint bias_constraint{};
 };
 
-/// From {x, h, c} to {output, h, c}.
+/// One step of LSTM, from {x, h, c} to {output, h, c}. x is (batch, features), and the others are
+/// (batch, units).
 struct LSTMCell : Layer {
   explicit LSTMCell(std::int64_t units, const LSTMCellOptions& options = {},
                     Location where = Location::current());
@@ -209,8 +211,8 @@ struct RNNOptions {
   std::string name{};
 };
 
-/// Calls `cell` once for each step: a built-in cell, or any layer from {x, states...} to
-/// {output, states...}.
+/// Calls `cell` once for each step of (batch, time, features): a built-in cell, or any layer from
+/// {x, states...} to {output, states...}.
 struct RNN : Layer {
   explicit RNN(const Layer& cell, const RNNOptions& options = {},
                Location where = Location::current());

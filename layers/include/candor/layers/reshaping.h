@@ -11,7 +11,8 @@ struct Flatten : Layer {
   explicit Flatten(const LayerOptions& options = {}, Location where = Location::current());
 };
 
-/// `target_shape` leaves out the batch axis. One size may be -1.
+/// From (batch, ...) to (batch, target_shape...), with the values in their order. One size may be
+/// -1.
 struct Reshape : Layer {
   explicit Reshape(const Shape& target_shape, const LayerOptions& options = {},
                    Location where = Location::current());
@@ -90,14 +91,14 @@ struct Cropping1D : Layer {
                       Location where = Location::current());
 };
 
-/// Adds steps of zeros there.
+/// Adds steps of zeros at the ends of (batch, steps, channels).
 struct ZeroPadding1D : Layer {
   explicit ZeroPadding1D(Border1D padding = 1, const LayerOptions& options = {},
                          Location where = Location::current());
 };
 
-/// The same for a volume: `2`, `{planes, rows, columns}` or
-/// `{{front, back}, {top, bottom}, {left, right}}`.
+/// Voxels on each side of a volume: `2`, `{planes, rows, columns}` or `{{front, back}, {top,
+/// bottom}, {left, right}}`.
 struct Border3D {
   Margin planes;
   Margin rows;
@@ -116,7 +117,7 @@ struct Cropping3D : Layer {
                       Location where = Location::current());
 };
 
-/// Adds voxels of zeros there.
+/// Adds voxels of zeros around (batch, depth, height, width, channels).
 struct ZeroPadding3D : Layer {
   explicit ZeroPadding3D(const Border3D& padding = 1, const LayerOptions& options = {},
                          Location where = Location::current());

@@ -23,8 +23,8 @@ struct Resizing : Layer {
            Location where = Location::current());
 };
 
-/// The window in the middle of each image. Of an image that is too small for it, the largest
-/// central window of its proportions is resized.
+/// The window in the middle of each image, as (batch, height, width, channels). Of an image that is
+/// too small for it, the largest central window of its proportions is resized.
 struct CenterCrop : Layer {
   CenterCrop(std::int64_t height, std::int64_t width, const LayerOptions& options = {},
              Location where = Location::current());

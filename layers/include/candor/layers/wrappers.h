@@ -19,7 +19,8 @@ struct BidirectionalOptions {
 
 /// Runs a recurrent layer over a sequence, and another over it from its end. With return_sequences,
 /// both outputs are in the order of the input, and zeros at masked steps. States, in and out, are
-/// those of the first layer and then those of the second.
+/// those of the first layer and then those of the second. Merged by concatenation,
+/// (batch, time, features) gives (batch, [time,] 2 units).
 struct Bidirectional : Layer {
   explicit Bidirectional(const Layer& layer, const BidirectionalOptions& options = {},
                          Location where = Location::current());
