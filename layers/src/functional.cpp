@@ -222,8 +222,11 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
     std::vector<std::size_t> inputs;
   };
 
-  std::size_t append(Operation operation, std::size_t results = 1) {
-    operations_.push_back(std::move(operation));
+  template <class What>
+  std::size_t append(What what, std::vector<std::size_t> inputs = {}, std::size_t results = 1) {
+    Operation& operation = operations_.emplace_back();
+    operation.what = std::move(what);
+    operation.inputs = std::move(inputs);
     return std::exchange(slot_count_, slot_count_ + results);
   }
 
@@ -235,7 +238,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
 
   std::size_t constant_slot(const NodePtr& node, Graph& graph) {
     const auto [entry, is_new] = graph.constants.try_emplace(node.get());
-    if (is_new) entry->second = append({materialize(tensor_of(node))[0], {}});
+    if (is_new) entry->second = append(materialize(tensor_of(node))[0]);
     return entry->second;
   }
 
@@ -260,7 +263,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
               call ? KeptCall::from(std::move(*call), graph.sizes) : std::nullopt, std::nullopt};
     if (!sources_of(*node).empty()) op.first_input = sources_of(*node)[0]->shape;
     if (node->symbolic && !op.call) reject_open_arithmetic(*node);
-    return append({std::move(op), slots_for(*node, graph)}, results);
+    return append(std::move(op), slots_for(*node, graph), results);
   }
 
   /// Nothing for a constant, which has no slot until it is used.
@@ -271,7 +274,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
       if (!slots.contains(&call)) {
         check_options(call.layer, graph.sizes);
         state().adopt(LayerAccess::state(call.layer));
-        const std::size_t first = append({result->call, slots_for(*node, graph)}, call.outputs);
+        const std::size_t first = append(result->call, slots_for(*node, graph), call.outputs);
         slots[&call] = first;
       }
       return slots[&call] + result->index;
@@ -281,7 +284,7 @@ class Functional final : public BuiltIn<MultiModule>, public Container, public W
       if (!slots.contains(call)) slots.emplace(call, append_op(node, *call, result->count, graph));
       return slots[call] + result->index;
     }
-    if (node->variable != nullptr) return append({variable_behind(*node), {}});
+    if (node->variable != nullptr) return append(variable_behind(*node));
     if (node->symbolic && node->op() == Op::leaf) {
       fail(
           {.code = "invalid-model",

@@ -65,9 +65,13 @@ void require_fraction(std::string_view name, double value);
 /// Fails with "invalid-config".
 [[noreturn]] void reject_config(std::string message);
 
-/// Fails with "not-in-build": `what` needs the part that this CMake `option` turns on.
-[[noreturn]] void reject_absent(std::string_view what, std::string_view option,
-                                std::string_view packages);
+struct OptionalPart {
+  std::string_view option;    ///< CMake's.
+  std::string_view packages;  ///< Debian's.
+};
+
+/// Fails with "not-in-build", as `call` needs a part that was left out.
+[[noreturn]] void reject_absent(const char* call, const OptionalPart& part, Location where = {});
 
 /// Fails with "unknown-name", offering the nearest of the `known` names of this `kind` of thing.
 [[noreturn]] void reject_name(std::string_view kind, std::string_view name,

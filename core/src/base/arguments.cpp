@@ -42,10 +42,11 @@ void reject_argument(std::string_view name, std::string_view expected, double va
         .fix = advice_on_argument(name, expected, value)});
 }
 
-void reject_absent(std::string_view what, std::string_view option, std::string_view packages) {
+void reject_absent(const char* call, const OptionalPart& part, Location where) {
+  const OpScope scope(call, where);
   fail({.code = "not-in-build",
-        .message = fmt::format("{} is not in this build of Candor", what),
-        .fix = fmt::format("install {}, and configure with -D{}=ON", packages, option)});
+        .message = fmt::format("{} is not in this build of Candor", call),
+        .fix = fmt::format("install {}, and configure with -D{}=ON", part.packages, part.option)});
 }
 
 void require_positive(std::string_view name, double value) {

@@ -2,21 +2,16 @@
 #include "candor/csv.h"
 
 namespace candor {
-namespace {
 
-[[noreturn]] void reject_without_csv(const char* call, Location where = {}) {
-  const detail::OpScope scope(call, where);
-  detail::reject_absent(call, "CANDOR_CSV", "libcsv-dev, libfast-float-dev and libutf8proc-dev");
-}
-
-}  // namespace
+constexpr detail::OptionalPart csv_part{"CANDOR_CSV",
+                                        "libcsv-dev, libfast-float-dev and libutf8proc-dev"};
 
 CsvTable load_csv(const std::string& /*path*/, const CsvOptions& /*options*/, Location where) {
-  reject_without_csv("load_csv", where);
+  detail::reject_absent("load_csv", csv_part, where);
 }
 
 CsvStream stream_csv(const std::string& /*path*/, const CsvOptions& /*options*/, Location where) {
-  reject_without_csv("stream_csv", where);
+  detail::reject_absent("stream_csv", csv_part, where);
 }
 
 }  // namespace candor

@@ -2,28 +2,25 @@
 #include "image/codecs.h"
 
 namespace candor {
-namespace {
 
-[[noreturn]] void reject_without_images(const char* call, Location where = {}) {
-  const detail::OpScope scope(call, where);
-  detail::reject_absent(call, "CANDOR_IMAGES", "libpng-dev, libjpeg-dev and libexif-dev");
-}
-
-}  // namespace
+constexpr detail::OptionalPart images_part{"CANDOR_IMAGES",
+                                           "libpng-dev, libjpeg-dev and libexif-dev"};
 
 Tensor load_image(const std::string& /*path*/, const ImageOptions& /*options*/, Location where) {
-  reject_without_images("load_image", where);
+  detail::reject_absent("load_image", images_part, where);
 }
 
 void save_png(const std::string& /*path*/, const Tensor& /*image*/, Location where) {
-  reject_without_images("save_png", where);
+  detail::reject_absent("save_png", images_part, where);
 }
 
 ImageFolder load_image_folder(const std::string& /*folder*/, const ImageFolderOptions& /*options*/,
                               Location where) {
-  reject_without_images("load_image_folder", where);
+  detail::reject_absent("load_image_folder", images_part, where);
 }
 
-std::string detail::encode_png(const Tensor& /*image*/) { reject_without_images("writing a PNG"); }
+std::string detail::encode_png(const Tensor& /*image*/) {
+  reject_absent("writing a PNG", images_part);
+}
 
 }  // namespace candor

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/atomic_file.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "file_format.h"
 #include "json.h"
@@ -136,13 +137,13 @@ KerasArchive read_parts(const ReadPart& read, std::uint64_t largest_weights,
   return archive;
 }
 
-KerasArchive read_keras_folder(const std::filesystem::path& folder) {
-  if (std::error_code ignored; exists(folder / "saved_model.pb", ignored)) {
+KerasArchive read_keras_folder(const std::string& folder) {
+  if (std::error_code ignored; exists(path_of(folder) / "saved_model.pb", ignored)) {
     reject_format(folder, "is a TensorFlow SavedModel",
                   "load it with tf_keras.models.load_model, and save it as model.h5");
   }
   const auto read = [&](const char* name, std::uint64_t limit) {
-    ByteReader file(folder / name);
+    ByteReader file(path_in(folder, name));
     require_within(file.size(), limit, name, folder);
     return file.read(0, file.size());
   };
@@ -217,7 +218,7 @@ void reject_keras_file(const std::string& path, const std::string& reason) {
 }
 
 KerasArchive read_keras_archive(const std::string& path) {
-  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+  if (std::error_code ignored; is_directory(path_of(path), ignored)) {
     return read_keras_folder(path);
   }
   std::string bytes = read_whole_file(path);

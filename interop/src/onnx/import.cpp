@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/open_sizes.h"
+#include "base/paths.h"
 #include "base/report.h"
 #include "byte_reader.h"
 #include "candor/onnx.h"
@@ -225,7 +226,7 @@ class OnnxGraphReader {
 imported::Graph read_onnx_graph(const std::string& path, const OnnxOptions& options) {
   onnx::ModelProto model = parse_onnx_file(path);
   const std::int64_t opset = settle_opset(model);
-  return OnnxGraphReader(*model.mutable_graph(), std::filesystem::absolute(path))
+  return OnnxGraphReader(*model.mutable_graph(), absolute(path_of(path)))
       .read(opset, options.outputs);
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/paths.h"
 #include "base/report.h"
 #include "byte_reader.h"
 #include "imported/graph.h"
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 /// the hub's cache, the folder where it really lies serves too.
 fs::path external_file(const fs::path& model, const std::string& location) {
   std::error_code error;
-  fs::path file = fs::weakly_canonical(model.parent_path() / location, error);
+  fs::path file = fs::weakly_canonical(model.parent_path() / path_of(location), error);
   const auto lies_in = [&](const fs::path& folder) {
     return !error && std::ranges::mismatch(folder, file).in1 == folder.end();
   };
@@ -47,7 +48,7 @@ std::string external_bytes(const onnx::TensorProto& stored, const fs::path& mode
                            std::uint64_t size) {
   std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(size)}};
   for (const auto& entry : stored.external_data()) entries[entry.key()] = entry.value();
-  ByteReader file(external_file(model, entries["location"]).string());
+  ByteReader file(text_of(external_file(model, entries["location"])));
   const std::uint64_t offset = byte_count_from(entries["offset"]);
   if (byte_count_from(entries["length"]) != size || offset > file.size() ||
       size > file.size() - offset) {

@@ -2,21 +2,15 @@
 #include "candor/tensorboard.h"
 
 namespace candor {
-namespace {
 
-[[noreturn]] void reject_without_tensorboard(const char* call, Location where = {}) {
-  const detail::OpScope scope(call, where);
-  detail::reject_absent(call, "CANDOR_TENSORBOARD", "libprotozero-dev");
-}
-
-}  // namespace
+constexpr detail::OptionalPart tensorboard_part{"CANDOR_TENSORBOARD", "libprotozero-dev"};
 
 SummaryWriter::SummaryWriter(const std::string& /*folder*/, Location where) {
-  reject_without_tensorboard("SummaryWriter", where);
+  detail::reject_absent("SummaryWriter", tensorboard_part, where);
 }
 
 TensorBoard::TensorBoard(std::string /*log_dir*/, TensorBoardOptions /*options*/, Location where) {
-  reject_without_tensorboard("TensorBoard", where);
+  detail::reject_absent("TensorBoard", tensorboard_part, where);
 }
 
 // As none can be made, these are never called. They let a program that names them be linked.

@@ -2,17 +2,11 @@
 #include "candor/tokenizer.h"
 
 namespace candor {
-namespace {
 
-[[noreturn]] void reject_without_tokenizers(const char* call, Location where = {}) {
-  const detail::OpScope scope(call, where);
-  detail::reject_absent(call, "CANDOR_TEXT", "libutf8proc-dev and libpcre2-dev");
-}
-
-}  // namespace
+constexpr detail::OptionalPart tokenizer_part{"CANDOR_TEXT", "libutf8proc-dev and libpcre2-dev"};
 
 Tokenizer load_tokenizer(const std::string& /*source*/, Location where) {
-  reject_without_tokenizers("load_tokenizer", where);
+  detail::reject_absent("load_tokenizer", tokenizer_part, where);
 }
 
 // As none can be made, these are never called. They let a program that names them be linked.

@@ -37,9 +37,9 @@ OutputFile::OutputFile(std::filesystem::path path, Opening opening) : path_(std:
   const bool is_alone = opening == Opening::alone;
   insist(is_alone, [&] {
     // Not sharing it for writing is the lock.
-    handle_ = reinterpret_cast<std::intptr_t>(CreateFileW(
-        path_.c_str(), GENERIC_WRITE | (is_alone ? DELETE : 0), FILE_SHARE_READ | FILE_SHARE_DELETE,
-        nullptr, is_alone ? OPEN_ALWAYS : OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr));
+    handle_ = reinterpret_cast<std::intptr_t>(
+        CreateFileW(path_.c_str(), GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_DELETE, nullptr,
+                    is_alone ? OPEN_ALWAYS : OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr));
     return native(handle_) != INVALID_HANDLE_VALUE;
   });
 }

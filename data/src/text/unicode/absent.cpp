@@ -5,7 +5,7 @@ namespace candor::detail::unicode {
 namespace {
 
 [[noreturn]] void reject() {
-  reject_absent("TextVectorization", "CANDOR_TEXT", "libutf8proc-dev and libpcre2-dev");
+  reject_absent("TextVectorization", {"CANDOR_TEXT", "libutf8proc-dev and libpcre2-dev"});
 }
 
 }  // namespace
