@@ -20,21 +20,28 @@ SHARED = Path(os.environ.get("CANDOR_SHARED") or ROOT.parent / "shared")
 BENCHMARKS = {"float32": "train_step", "tf32": "train_step_tf32"}
 
 
-def time_candor(args: argparse.Namespace, precision: str) -> dict[str, tuple[float, int]]:
-    """Each workload's median milliseconds, and its number of parameters."""
+def time_candor(
+    args: argparse.Namespace, precision: str, workloads: list[str]
+) -> dict[str, tuple[float, int]]:
+    """Each workload's median milliseconds and number of parameters, but for those that fail."""
     repetitions = 3
     command = [
         str(args.bench),
-        f"--benchmark_filter=^{BENCHMARKS[precision]}/({'|'.join(args.workloads)})/",
+        f"--benchmark_filter=^{BENCHMARKS[precision]}/({'|'.join(workloads)})/",
         f"--benchmark_min_time={args.seconds / repetitions}",
         f"--benchmark_repetitions={repetitions}",
         "--benchmark_format=json",
         f"--device={args.device}",
     ]
-    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    process = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    timed: dict[str, tuple[float, int]] = {}
+    if process.returncode != 0:
+        for name in workloads if len(workloads) > 1 else []:
+            timed |= time_candor(args, precision, [name])
+        return timed
+    report = json.loads(process.stdout)
     print(f"{precision}: Candor on {report['context']['candor']}")
-    timed = {}
-    for name in args.workloads:
+    for name in workloads:
         runs = [
             run
             for run in report["benchmarks"]
@@ -62,15 +69,25 @@ def main(arguments: list[str]) -> int:
     if unknown := set(args.workloads) - set(peer.WORKLOADS):
         parser.error(f"there is no {min(unknown)}; choose from {', '.join(peer.WORKLOADS)}")
     on_gpu = args.device != "cpu:0"
+    failed = []
     for precision in args.precisions or (list(BENCHMARKS) if on_gpu else ["float32"]):
-        ours = time_candor(args, precision)
+        ours = time_candor(args, precision, args.workloads)
+        failed += [f"Candor's {name} in {precision}" for name in args.workloads if name not in ours]
         print(f"beside {peer.describe()}; milliseconds, and Candor's speed-up")
         print(f"{'':<14}{'Candor':>10}{'eager':>10}{'':>9}" + (f"{'graph':>10}" if on_gpu else ""))
         for name, (step_ms, parameters) in ours.items():
-            theirs = peer.time_steps(name, parameters, on_gpu, precision == "tf32", args.seconds)
+            try:
+                theirs = peer.time_steps(
+                    name, parameters, on_gpu, precision == "tf32", args.seconds
+                )
+            except RuntimeError as error:
+                failed.append(f"PyTorch's {name} in {precision}: {error}")
+                theirs = []
             cells = "".join(f"{ms:>10.4g}{ms / step_ms:>8.2f}x" for ms in theirs)
             print(f"{name:<14}{step_ms:>10.4g}{cells}", flush=True)
-    return 0
+    for failure in failed:
+        print(f"failed: {failure}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

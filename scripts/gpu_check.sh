@@ -11,8 +11,8 @@ scripts/gpu_check.sh [STAGE...]           On a machine with a GPU and PyTorch.
 scripts/gpu_check.sh bundle FILE.tar.xz   On one without: builds, and packs the programs, their libraries
                                           and the oracle. Unpack it there, and run candor/scripts/gpu_check.sh.
                                           NVIDIA's libraries are not packed; those of PyTorch will do.
-The stages are build, tests, sanitizer, steps, epochs and cpu. Each but the first takes a few minutes
-at most. Their logs go to $OUT, or build-gpu/logs.
+The stages are build, tests, sanitizer, steps, epochs and cpu. Each but the first is stopped within
+eight minutes. Their logs go to $OUT, or build-gpu/logs.
 END
 }
 
@@ -22,8 +22,10 @@ export CANDOR_SHARED=${CANDOR_SHARED:-$root/../shared}
 
 folder_of_wheel() { python3 -c "import nvidia.$1 as wheel; print(wheel.__path__[0])" 2>/dev/null || true; }
 
+# Tests read the lines that errors name, so those paths are relative, and hold in a bundle too.
 stage_build() {
   cmake -S "$root" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DCANDOR_CUDA=ON \
+    -DCMAKE_CXX_FLAGS="\"-fmacro-prefix-map=$root/=\"" \
     -DCuDNN_ROOT="$(folder_of_wheel cudnn)" -DNCCL_ROOT="$(folder_of_wheel nccl)" \
     -DCANDOR_MPI=OFF -DCANDOR_CURL=OFF -DCANDOR_HDF5=OFF -DCANDOR_LEPTONICA=OFF -DCANDOR_ONNX=OFF &&
     cmake --build "$build" --parallel "$(job_count)" --target "${programs[@]##*/}"
@@ -51,7 +53,7 @@ bundle() (
   staging=$(mktemp -d)
   trap 'rm -rf "$staging" "$archive.partial"' EXIT
   mkdir -p "$staging/candor" "$staging/shared"
-  cp -r "$root"/{scripts,bench} "$staging/candor"
+  cp -r "$root"/{scripts,bench,tests} "$staging/candor"
   cp -r "$CANDOR_SHARED"/{oracle,oracle-wider,peers} "$staging/shared"
   for program in "${programs[@]}"; do pack_program "$program" "$staging/candor"; done
   XZ_OPT='-T0 -1' tar --create --xz --file "$archive.partial" --directory "$staging" .
@@ -59,14 +61,26 @@ bundle() (
   say "wrote $archive, of $(du --summarize --human-readable "$archive" | cut -f1)"
 )
 
+# Prints how a program's tests ended, or for one that was stopped, which test it was in.
+run_tests() {
+  local log status=0
+  log=$(mktemp)
+  timeout 400 "$build/tests/$1" >"$log" 2>&1 || status=$?
+  grep -vE '^$|^\[ *(RUN|OK|-+) *\]' "$log"
+  ((status <= 1)) || echo "it ended with status $status, in: $(grep -F '[ RUN' "$log" | tail -1)"
+  rm "$log"
+  return $status
+}
+
 stage_tests() {
   local shard shards=6 jobs=() failures=0
   export CANDOR_TEST_DEVICE=gpu:0 OMP_WAIT_POLICY=passive
+  cd "$root"
   for ((shard = 0; shard < shards; ++shard)); do
-    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard timeout 400 "$build/tests/candor_tests" --gtest_brief=1 &
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard run_tests candor_tests &
     jobs+=($!)
   done
-  timeout 400 "$build/tests/candor_replica_tests" --gtest_brief=1 || failures=1
+  run_tests candor_replica_tests || failures=1
   for shard in "${jobs[@]}"; do wait "$shard" || failures=1; done
   return $failures
 }
@@ -76,9 +90,14 @@ stage_sanitizer() {
   local kernels=("$build/tests/candor_replica_tests" --gtest_brief=1 --gtest_filter='Gpu.*-Gpu.Exhausted*')
   local ops=("$build/tests/candor_tests" --gtest_brief=1
     --gtest_filter='Fusion.*:Pooling.*:Array.*:Recurrent.*:Sorting.*:SparseUpdates.*-Fusion.ADoubled*:Fusion.AMean*')
+  local races=(--tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Attends*:Gpu.WorksOn*')
+  local failures=0
   export CANDOR_TEST_DEVICE=gpu:0
-  "${sanitize[@]}" "${kernels[@]}" && "${sanitize[@]}" "${ops[@]}" &&
-    "${sanitize[@]}" --tool racecheck "${kernels[0]}" --gtest_brief=1 --gtest_filter='Gpu.Attends*:Gpu.WorksOn*'
+  cd "$root"
+  "${sanitize[@]}" "${kernels[@]}" || failures=1
+  "${sanitize[@]}" "${ops[@]}" || failures=1
+  "${sanitize[@]}" "${races[@]}" || failures=1
+  return $failures
 }
 
 compare() { timeout 400 python3 -B "$root/bench/compare_at_once.py" --bench "$build/bench/candor_bench" "$@"; }

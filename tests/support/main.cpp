@@ -19,8 +19,9 @@ constexpr const char* all_but_the_cpus_own =
     "DTypes.GradientsPassThroughCasts*:ArrayOps.AModelKeepsThem*:*SolveAndCholesky*:"
     // These are about the CPU's kernels and the host's memory.
     "Convolution.*Bfloat16*:Fusion.AMeanOverManyBlocks*:Platform.KernelsFlush*:"
-    "Fusion.ADoubled*:RunMistake.2*:*MemoryIsFlat*:Augmentation."
-    "MistakesAreNamed:"
+    "Fusion.ADoubled*:RunMistake.2*:*MemoryIsFlat*:Augmentation.MistakesAreNamed:"
+    // CUDA does not come through a fork.
+    "Lifetime.AForked*:Host.CanFork*:"
     // These take minutes.
     "*FiftyTimes*:Real*:Pretrained.*:Mutation.*";
 
