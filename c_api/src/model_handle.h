@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "boundary.h"
@@ -9,8 +10,8 @@ struct candor_model {
   explicit candor_model(const candor::Model& loaded);
 
   candor::Model model;
-  std::size_t inputs;
-  std::size_t outputs;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
 
   struct Weight {
     std::string name;

@@ -8,6 +8,7 @@
 #include "file_format.h"
 #include "model/model_lock.h"
 #include "model_handle.h"
+#include "storage/stored_weights.h"
 
 // A model's files, inputs and weights.
 
@@ -35,8 +36,9 @@ const Variable& weight_named(const candor_model* model, const char* name) {
 }  // namespace
 
 candor_model::candor_model(const Model& loaded)
-    : model(loaded), inputs(model.input_names().size()), outputs(model.output_names().size()) {
-  for (const Variable& variable : model.variables()) weights.push_back({variable.path(), variable});
+    : model(loaded), inputs(model.input_names()), outputs(model.output_names()) {
+  for (const auto& [key, variable] : detail::named_weights(model))
+    weights.push_back({key, variable});
 }
 
 candor_error* candor_model_load(const char* path, candor_model** model) {
@@ -58,11 +60,19 @@ candor_error* candor_model_save(const candor_model* model, const char* path) {
 void candor_model_free(candor_model* model) { delete model; }
 
 size_t candor_model_input_count(const candor_model* model) {
-  return model != nullptr ? model->inputs : 0;
+  return model != nullptr ? model->inputs.size() : 0;
 }
 
 size_t candor_model_output_count(const candor_model* model) {
-  return model != nullptr ? model->outputs : 0;
+  return model != nullptr ? model->outputs.size() : 0;
+}
+
+const char* candor_model_input_name(const candor_model* model, size_t index) {
+  return index < candor_model_input_count(model) ? model->inputs[index].c_str() : nullptr;
+}
+
+const char* candor_model_output_name(const candor_model* model, size_t index) {
+  return index < candor_model_output_count(model) ? model->outputs[index].c_str() : nullptr;
 }
 
 candor_error* candor_model_describe_input(const candor_model* model, size_t index,

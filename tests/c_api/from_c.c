@@ -53,11 +53,16 @@ static float product(int row, int column) {
   return sum;
 }
 
-static candor_model* load_linear(const char* folder) {
+static candor_model* load(const char* folder, const char* name) {
   char path[4096];
-  snprintf(path, sizeof path, "%s/linear.candor", folder);
+  snprintf(path, sizeof path, "%s/%s.candor", folder, name);
   candor_model* model;
   SUCCEEDS(candor_model_load(path, &model));
+  return model;
+}
+
+static candor_model* load_linear(const char* folder) {
+  candor_model* model = load(folder, "linear");
   candor_tensor* value = matrix(inputs, outputs, kernel);
   SUCCEEDS(candor_model_set_weight(model, "dense/kernel", value));
   candor_tensor_free(value);
@@ -84,6 +89,9 @@ static void describes_and_predicts(candor_model* model) {
   SUCCEEDS(candor_model_describe_input(model, 0, &dtype, shape, &rank));
   EXPECT(dtype == CANDOR_FLOAT32 && rank == 2 && shape[0] == -1 && shape[1] == inputs);
   FAILS("invalid-argument", "below 1", candor_model_describe_input(model, 1, &dtype, shape, &rank));
+  EXPECT(strcmp(candor_model_input_name(model, 0), "features") == 0);
+  EXPECT(strcmp(candor_model_output_name(model, 0), "dense") == 0);
+  EXPECT(candor_model_input_name(model, 1) == NULL && candor_model_output_name(model, 1) == NULL);
   EXPECT(candor_model_weight_count(model) == 2 && candor_model_weight_name(model, 2) == NULL);
   EXPECT(strcmp(candor_model_weight_name(model, 1), "dense/bias") == 0);
   expect_products(model);
@@ -224,6 +232,16 @@ static void passes_warnings_on(candor_model* model) {
   candor_tensor_free(huge);
 }
 
+/// The model has two layers named "dense", from 3 inputs to 3 and from those to 2.
+static void tells_namesakes_apart(const char* folder) {
+  candor_model* model = load(folder, "namesakes");
+  candor_tensor* second;
+  SUCCEEDS(candor_model_get_weight(model, candor_model_weight_name(model, 2), &second));
+  EXPECT(candor_tensor_shape(second)[1] == outputs);
+  candor_tensor_free(second);
+  candor_model_free(model);
+}
+
 int main(int argc, char** argv) {
   EXPECT(argc == 2 && strcmp(candor_version(), CANDOR_VERSION) == 0);
   x = matrix(rows, inputs, x_values);
@@ -236,6 +254,7 @@ int main(int argc, char** argv) {
     tests[i](model);
     candor_model_free(model);
   }
+  tells_namesakes_apart(argv[1]);
   candor_tensor_free(x);
   candor_tensor_free(y);
   return 0;

@@ -40,7 +40,10 @@ void write(const std::string& folder) {
                    {{"x", x}, {"before", before}, {"after", model.predict(x)}});
 
   // For the tests of the C API.
-  Sequential{Input({3}), Dense(2, {.name = "dense"})}.save(folder + "/linear.candor");
+  const Dense first(2, {.name = "dense"});
+  Sequential{Input({3}, {.name = "features"}), first}.save(folder + "/linear.candor");
+  // A layer keeps the name that it has in its first model.
+  Sequential{Input({3}), Dense(3, {.name = "dense"}), first}.save(folder + "/namesakes.candor");
 }
 
 bool agrees(const char* what, const Tensor& actual, const Tensor& expected) {

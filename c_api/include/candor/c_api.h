@@ -122,6 +122,9 @@ CANDOR_C_API void candor_model_free(candor_model* model);
 
 CANDOR_C_API size_t candor_model_input_count(const candor_model* model);
 CANDOR_C_API size_t candor_model_output_count(const candor_model* model);
+/// NULL past the last.
+CANDOR_C_API const char* candor_model_input_name(const candor_model* model, size_t index);
+CANDOR_C_API const char* candor_model_output_name(const candor_model* model, size_t index);
 /// Writes up to CANDOR_MAX_RANK sizes to `shape`, with -1 for the batch and any other open axis.
 CANDOR_C_API candor_error* candor_model_describe_input(const candor_model* model, size_t index,
                                                        candor_dtype* dtype, int64_t* shape,
@@ -156,7 +159,7 @@ CANDOR_C_API candor_error* candor_model_evaluate(const candor_model* model, cand
                                                  size_t option_count, candor_logs** logs);
 
 CANDOR_C_API size_t candor_model_weight_count(const candor_model* model);
-/// Its path, such as "dense/kernel". NULL past the last.
+/// Its path, such as "dense/kernel", with "#2" if an earlier one has the same. NULL past the last.
 CANDOR_C_API const char* candor_model_weight_name(const candor_model* model, size_t index);
 CANDOR_C_API candor_error* candor_model_get_weight(const candor_model* model, const char* name,
                                                    candor_tensor** value);
