@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Usage: package_check.sh [deb|conan|fetch]... Builds the README's program and a plug-in outside the
-# checkout, by each route, and runs them. It takes Debian 12, and for `fetch` what is committed on main.
+# Usage: package_check.sh [deb|conan|fetch|vcpkg]... Builds the README's program and a plug-in outside
+# the checkout, by each route, and runs them. It takes Debian 12, and for `fetch` what is committed on
+# main. `vcpkg` runs only if it is named, and needs that program on the path and VCPKG_ROOT.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=scripts/dependencies.sh
@@ -40,6 +41,21 @@ check_conan() {
   "${conan[@]}" create "$root/packaging/conan" "${settings[@]}"
   "${conan[@]}" install --requires 'candor/[*]' "${settings[@]}" -g CMakeToolchain --output-folder "$work/generated"
   build_and_run conan --toolchain "$work/generated/conan_toolchain.cmake" -DCMAKE_BUILD_TYPE=Release
+}
+
+check_vcpkg() {
+  apt_install curl zip unzip pkg-config
+  # An empty port makes vcpkg take that library from the system.
+  local port
+  for port in eigen3 fmt nlohmann-json zlib; do
+    mkdir -p "$work/ports/$port"
+    echo "{\"name\": \"$port\", \"version\": \"0\"}" >"$work/ports/$port/vcpkg.json"
+    echo 'set(VCPKG_POLICY_EMPTY_PACKAGE enabled)' >"$work/ports/$port/portfile.cmake"
+  done
+  VCPKG_FORCE_SYSTEM_BINARIES=1 vcpkg install candor:x64-linux-release --disable-metrics --binarysource=clear \
+    --overlay-ports={"$root/packaging/vcpkg","$work/ports"} --x-install-root="$work/installed"
+  build_and_run vcpkg --toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake" \
+    -DVCPKG_INSTALLED_DIR="$work/installed" -DVCPKG_TARGET_TRIPLET=x64-linux-release
 }
 
 check_fetch() { build_and_run fetch -DREPOSITORY="$root" -DCANDOR_MINIMAL=ON; }
