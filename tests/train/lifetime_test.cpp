@@ -22,6 +22,9 @@ bool predicts_rightly(const Model& model) {
 }
 
 TEST(Lifetime, AThreadLocalsDestructorCanCompute) {
+#ifdef __MINGW32__
+  GTEST_SKIP() << "MinGW's GCC frees any thread_local before it runs its destructor";
+#endif
   struct Session {
     std::optional<Model> model;
     bool* is_right = nullptr;
