@@ -9,6 +9,7 @@ SummaryWriter::SummaryWriter(const std::string& /*folder*/, Location where) {
   detail::reject_absent("SummaryWriter", tensorboard_part, where);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps them.
 TensorBoard::TensorBoard(std::string /*log_dir*/, TensorBoardOptions /*options*/, Location where) {
   detail::reject_absent("TensorBoard", tensorboard_part, where);
 }

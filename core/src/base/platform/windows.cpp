@@ -15,6 +15,7 @@ void require(bool succeeded) {
   if (!succeeded) throw std::system_error(static_cast<int>(GetLastError()), std::system_category());
 }
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is no address.
 HANDLE native(std::intptr_t handle) { return reinterpret_cast<HANDLE>(handle); }
 
 /// A file is out of reach for a moment while it is being read, scanned for viruses or deleted.
