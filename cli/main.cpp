@@ -39,6 +39,7 @@ ExitStatus run_check(const cli::JobSettings& settings, const ReportSettings& rep
 
 int main(int argc, char** argv) try {
   CLI::App app("Candor's checks, for a model that is trained anywhere.", "candor");
+  app.set_version_flag("--version", library_version());
   app.require_subcommand(1);
   CLI::App& check = *app.add_subcommand(
       "check", "Finds why a model would not learn from its data. It changes neither file.");

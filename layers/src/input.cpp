@@ -71,6 +71,17 @@ std::string suggest(const Shape& expected, const Shape& given) {
   return fmt::format("give data of shape {}, or change the model's Input", expected);
 }
 
+std::string suggest(const std::vector<Shape>& expected, const Tensors& inputs, std::size_t wrong) {
+  for (std::size_t other = wrong + 1; other < expected.size(); ++other) {
+    if (!accepts(expected[other], inputs[other].shape()) &&
+        accepts(expected[wrong], inputs[other].shape())) {
+      return fmt::format("give the tensors in the order of the Inputs: tensor {} fits input {}",
+                         other, wrong);
+    }
+  }
+  return suggest(expected[wrong], inputs[wrong].shape());
+}
+
 }  // namespace
 
 Input::Input(const Shape& shape, const InputOptions& options, Location where)
@@ -91,7 +102,7 @@ void detail::check_input_shapes(const std::vector<Shape>& expected, const Tensor
            .message = fmt::format("the model takes {}{}, but was given {}", expected[i],
                                   expected.size() > 1 ? fmt::format(" as input {}", i) : "", given),
            .facts = axes_of(expected[i]),
-           .fix = suggest(expected[i], given)});
+           .fix = suggest(expected, inputs, i)});
     }
     if (given[0] != inputs[0].shape()[0]) {
       fail({.code = "row-count",

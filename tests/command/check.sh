@@ -20,6 +20,8 @@ expect() {
   grep -qF -- "$2" output errors || fail "${*:3} does not say $2: $(cat output errors)"
 }
 
+[[ $("$1" --version) =~ ^[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "it does not tell its version"
+
 program=("$1" check)
 expect 0 'no mistakes found' right.safetensors x.npy y.npy --html page.html
 grep -q 'one batch: ' output || fail "it trained nothing: $(cat output)"

@@ -98,6 +98,15 @@ TEST(Layers, CheckTheirArgumentsWhereTheyAreMade) {
   EXPECT_THAT(warnings_of([] { BatchNorm({.momentum = 0.1}); }).at(0).fix, HasSubstr("0.9"));
 }
 
+TEST(Layers, AModelTellsInputsOutOfOrderFromAWrongOne) {
+  const Tensors inputs{Input({2}), Input({3})};
+  const Model model(inputs, Concatenate()(inputs));
+  expect_error("input-shape", {"tensor 1 fits input 0"},
+               [&] { model.predict({ones({1, 3}), ones({1, 2})}); });
+  expect_error("input-shape", {"give data of shape (batch, 2)"},
+               [&] { model.predict({ones({1, 3}), ones({1, 3})}); });
+}
+
 TEST(Layers, CheckTheirInputs) {
   const Dense dense(4);
   dense(ones({2, 3}));
