@@ -4,11 +4,14 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/candor)
 
+# A .pc file names the headers from the prefix, which is the form that vcpkg redirects for its debug build.
+set(prefix ${CMAKE_INSTALL_PREFIX}/)
+cmake_path(RELATIVE_PATH prefix BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE libdir_to_prefix)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${prefix} OUTPUT_VARIABLE prefix_to_includedir)
+
 # Installs <name>.pc. The arguments after the name are its link line.
 function(candor_install_pc name)
   list(JOIN ARGN " " link_line)
-  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
-             OUTPUT_VARIABLE libdir_to_includedir)
   configure_file(cmake/candor.pc.in ${name}.pc.in @ONLY)
   file(GENERATE OUTPUT ${name}.pc INPUT ${PROJECT_BINARY_DIR}/${name}.pc.in)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -46,16 +46,21 @@ check_conan() {
 check_vcpkg() {
   apt_install curl zip unzip pkg-config
   # An empty port makes vcpkg take that library from the system.
-  local port
+  local port type libdir
   for port in eigen3 fmt nlohmann-json zlib; do
     mkdir -p "$work/ports/$port"
     echo "{\"name\": \"$port\", \"version\": \"0\"}" >"$work/ports/$port/vcpkg.json"
     echo 'set(VCPKG_POLICY_EMPTY_PACKAGE enabled)' >"$work/ports/$port/portfile.cmake"
   done
-  VCPKG_FORCE_SYSTEM_BINARIES=1 vcpkg install candor:x64-linux-release --disable-metrics --binarysource=clear \
+  VCPKG_FORCE_SYSTEM_BINARIES=1 vcpkg install candor:x64-linux --disable-metrics --binarysource=clear \
     --overlay-ports={"$root/packaging/vcpkg","$work/ports"} --x-install-root="$work/installed"
-  build_and_run vcpkg --toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake" \
-    -DVCPKG_INSTALLED_DIR="$work/installed" -DVCPKG_TARGET_TRIPLET=x64-linux-release
+  for type in Release Debug; do
+    build_and_run "vcpkg-$type" --toolchain "$VCPKG_ROOT/scripts/buildsystems/vcpkg.cmake" \
+      -DVCPKG_INSTALLED_DIR="$work/installed" -DCMAKE_BUILD_TYPE="$type"
+  done
+  for libdir in "$work"/installed/x64-linux/{lib,debug/lib}; do
+    "$work/project/pkg_config.sh" g++ "$libdir" "$work/readme.cpp" "$work/plain_app"
+  done
 }
 
 check_fetch() { build_and_run fetch -DREPOSITORY="$root" -DCANDOR_MINIMAL=ON; }
