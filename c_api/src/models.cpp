@@ -37,8 +37,9 @@ const Variable& weight_named(const candor_model* model, const char* name) {
 
 candor_model::candor_model(const Model& loaded)
     : model(loaded), inputs(model.input_names()), outputs(model.output_names()) {
-  for (const auto& [key, variable] : detail::named_weights(model))
+  for (const auto& [key, variable] : detail::named_weights(model)) {
     weights.push_back({key, variable});
+  }
 }
 
 candor_error* candor_model_load(const char* path, candor_model** model) {
